@@ -4,11 +4,8 @@
  * It meets the contract `flash`: scores, maximum, denominator and accumulator are float32, and P is
  * rounded once to the format of Q. A row's bits depend on the size of the key tile, and on nothing
  * else that is chosen here. */
-#include <algorithm>
-#include <cfloat>
-#include <cmath>
-
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/card.cuh"
 #include "kernels/cuda/flash_mma/plan.cuh"
 
 namespace afz::flash_mma {
@@ -19,34 +16,22 @@ enum { tile_128x64, tile_128x128, tile_64x64 };
 const afz_variant variants[] = {
     {"128x64", {128, 64}}, {"128x128", {128, 128}}, {"64x64", {64, 64}}, {}};
 
-bool forms_scores(const afz_problem &p) {
-    const bool plain_scale = p.scale >= FLT_MIN && p.scale <= FLT_MAX / 2;
-    return !plain_scale || p.softcap > 0 || p.bias.data || p.alibi_slopes.data || p.sinks.data;
-}
-
-bool is_lean(const afz_problem &p) {
+bool is_plain(const afz_problem &p) {
     const auto near = [](const afz_tensor &t) { return uint64_t(t.stride[2]) <= INT32_MAX; };
-    return (p.d == 64 || p.d == 128) && p.dv == p.d && !forms_scores(p) && !p.mask.data &&
+    return (p.d == 64 || p.d == 128) && p.dv == p.d && !Scoring::must_form(p) && !p.mask.data &&
            p.chunk == 0 && p.first_keys == 0 && p.page_size == 0 && p.out.dtype == p.q.dtype &&
            near(p.q) && near(p.k) && near(p.v);
 }
 
-size_t shared_limit() {
-    int device = 0, bytes = 0;
-    cudaGetDevice(&device);
-    cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    return bytes;
-}
-
 /* The shape with the variant's tile that fits this GPU and cuts V into fewest slices, or -1. */
 int shape_for(const afz_problem &p, const int64_t *tile) {
-    const bool lean = is_lean(p);
-    const size_t limit = shared_limit();
+    const bool plain = is_plain(p);
+    const size_t limit = Card::current().shared_limit;
     int best = -1;
     for (int i = 0; i < shape_count; i++) {
         const Shape &shape = shapes[i];
-        if (shape.queries != tile[0] || shape.keys != tile[1] || shape.lean != lean) continue;
-        if (shape.shared_bytes(p.d) > limit || (lean && shape.slice != p.d)) continue;
+        if (shape.queries != tile[0] || shape.keys != tile[1] || shape.plain != plain) continue;
+        if (shape.shared_bytes(p.d) > limit || (plain && shape.slice != p.d)) continue;
         best = i;
         if (shape.slice >= p.dv) break;
     }
@@ -54,13 +39,7 @@ int shape_for(const afz_problem &p, const int64_t *tile) {
 }
 
 Plan plan_for(const afz_problem &p, const Shape &shape) {
-    Plan plan = {};
-    plan.p = p;
-    plan.geometry = Geometry::of(p);
-    plan.forms_scores = forms_scores(p);
-    plan.unit = plan.forms_scores ? 1 : p.scale;
-    plan.unit_log2 = float(plan.unit * M_LOG2E);
-    if (p.softcap > 0) plan.scale_over_cap = std::clamp(p.scale / p.softcap, -FLT_MAX, FLT_MAX);
+    Plan plan = {Scoring::of(p)};
     plan.query_tiles = int(tiles_in(p.nq, shape.queries));
     plan.slices = int(tiles_in(p.dv, shape.slice));
     plan.heads_together = p.causal ? 64 : 1;
@@ -80,6 +59,7 @@ int choose(const afz_problem *p) {
 }
 
 const char *decline(const afz_problem *p) {
+    if (const char *reason = Card::current().lacks(oldest_sm)) return reason;
     const int shape = shape_for(*p, p->params ? p->params : variants[choose(p)].params);
     if (shape < 0) return "tiles of this head size do not fit in this GPU's shared memory";
     if (blocks_for(*p, shapes[shape]) > most_blocks) return "more than 2^31 - 1 blocks";

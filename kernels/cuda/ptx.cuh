@@ -6,6 +6,21 @@
 
 #define AFZ_DEVICE __device__ __forceinline__
 
+namespace afz {
+
+/* The architecture that this code is being compiled for, as in 90. A kernel starts with
+ * `if (compiled_sm() < oldest) return;`, which leaves it empty where its instructions do not exist,
+ * and its family declines there with Card::lacks. */
+AFZ_DEVICE int compiled_sm() {
+#ifdef __CUDA_ARCH__
+    return __CUDA_ARCH__ / 10;
+#else
+    return 0;
+#endif
+}
+
+} // namespace afz
+
 namespace afz::ptx {
 
 /* Starts a copy of 16 bytes to shared memory. */

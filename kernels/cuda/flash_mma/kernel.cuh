@@ -4,96 +4,82 @@
 
 #include <utility>
 
-#include "kernels/cuda/flash_mma/pipeline.cuh"
-#include "kernels/cuda/flash_mma/scores.cuh"
-#include "kernels/cuda/flash_mma/softmax.cuh"
+#include "kernels/cuda/common/pipeline.cuh"
+#include "kernels/cuda/common/scores.cuh"
+#include "kernels/cuda/common/store.cuh"
+#include "kernels/cuda/flash_mma/plan.cuh"
 
 namespace afz::flash_mma {
 
-/* Not inlined: it holds every format's conversion, and has up to 64 callers in a kernel. */
-static __device__ __noinline__ void store_converted(void *data, int dtype, int64_t index, float low,
-                                                    float high) {
-    afz_value_store(data, dtype, index, low);
-    afz_value_store(data, dtype, index + 1, high);
-}
-
-/* Divides a warp's rows by their denominators, and writes `width` channels of each. */
-template <afz_dtype Format, bool Lean, int Rows, int Slice>
-AFZ_DEVICE void store(const Plan &plan, const Work &work, int first_query, int width,
-                      Fragment<Rows, Slice> &out, const Softmax<Rows> &softmax) {
+/* The grid has one axis, since the others end at 65,535. In each group of heads the last queries
+ * go first: under a causal mask they take longest. */
+AFZ_DEVICE Work work_of_block(const Plan &plan, int queries, int slice) {
     const afz_problem &p = plan.p;
-    unrolled<Rows / 8>([&](int r) {
-        const float total = softmax.total(r), inverse = total > 0 ? 1 / total : 0;
-        const int query = first_query + out.row_of(r);
-        if (query >= work.nq) return;
-        if (p.lse.data && work.first_channel == 0 && lane() % 4 == 0)
-            ((float *)p.lse.data)[work.query_index(p, p.lse, query)] =
-                softmax.lse(r, total, plan.unit);
-        const int64_t row = work.query_index(p, p.out, query) + work.first_channel;
-        unrolled<Slice / 8>([&](int pair) {
-            if (8 * pair >= width) return;
-            /* Adding zero drops the sign of a zero, which a wholly masked tile could change. */
-            const float low = fmaf(out(r, 2 * pair), inverse, 0);
-            const float high = fmaf(out(r, 2 * pair + 1), inverse, 0);
-            const int64_t index = row + out.column_of(2 * pair);
-            if (Lean || p.out.dtype == Format)
-                *(uint32_t *)((uint16_t *)p.out.data + index) = ptx::round_pair<Format>(low, high);
-            else
-                store_converted(p.out.data, p.out.dtype, index, low, high);
-        });
-    });
+    const unsigned block = blockIdx.x / plan.slices;
+    const unsigned group_blocks = plan.heads_together * plan.query_tiles;
+    const unsigned first_head = block / group_blocks * plan.heads_together;
+    const unsigned heads = min(plan.heads_together, p.b * p.hq - first_head);
+    const unsigned rank = block % group_blocks, head = first_head + rank % heads;
+
+    Work work;
+    work.entry = head / p.hq;
+    work.head = head % p.hq;
+    work.key_head = work.head / (p.hq / p.hkv);
+    work.first_query = (plan.query_tiles - 1 - rank / heads) * queries;
+    work.first_channel = blockIdx.x % plan.slices * slice;
+    work.nq = p.q_lengths ? p.q_lengths[work.entry] : p.nq;
+    work.nk = p.k_lengths ? p.k_lengths[work.entry] : p.nk;
+    work.diagonal = p.top_left ? 0 : work.nk - work.nq;
+    return work;
 }
 
-AFZ_DEVICE float sink_of(const afz_problem &p, const Work &work) {
-    return p.sinks.data ? ((const float *)p.sinks.data)[work.head * p.sinks.stride[1]] : -INFINITY;
-}
-
-template <afz_dtype Format, int Queries, int Keys, int Slice, bool Lean, int Warps, int Stages,
+template <afz_dtype Format, int Queries, int Keys, int Slice, bool Plain, int Warps, int Stages,
           int Blocks>
 __global__ void __launch_bounds__(32 * Warps, Blocks) attend(const __grid_constant__ Plan plan) {
     constexpr int rows = Queries / Warps, threads = 32 * Warps;
     extern __shared__ __align__(128) char shared[];
+    if (compiled_sm() < oldest_sm) return;
 
     const afz_problem &p = plan.p;
     const Work work = work_of_block(plan, Queries, Slice);
     if (work.first_query >= work.nq) return;
     const int warp_row = threadIdx.x / 32 * rows, first_query = work.first_query + warp_row;
-    const int width = Lean ? Slice : min(Slice, p.dv - work.first_channel);
-    const KeyTiles<Lean, Keys> tiles(plan, work, Queries);
+    const int width = Plain ? Slice : min(Slice, p.dv - work.first_channel);
+    const KeyTiles<Plain, Keys> tiles(plan, work, Queries);
 
-    const SharedTile<Queries> q{uint32_t(__cvta_generic_to_shared(shared)), Lean ? Slice : p.d};
+    const SharedTile<Queries> q{uint32_t(__cvta_generic_to_shared(shared)), Plain ? Slice : p.d};
     const SharedTile<Keys> k{q.end(), q.width}, v{k.end(), width};
-    Pipeline<Keys, Stages, threads, Lean> pipeline{
-        k, v, cache_source<Lean>(p, work, p.k, 0),
-        cache_source<Lean>(p, work, p.v, work.first_channel)};
+    Pipeline<Keys, Stages, threads, Plain> pipeline{
+        k, v, cache_source<Plain>(p, work, p.k, 0),
+        cache_source<Plain>(p, work, p.v, work.first_channel)};
     if (tiles.has(tiles.first())) {
-        q.template fetch<threads, Lean>(query_source<Lean>(p, work), work.first_query);
+        q.template fetch<threads, Plain>(query_source<Plain>(p, work), work.first_query);
         pipeline.start(tiles.first());
     }
 
     Fragment<rows, Slice> out;
-    Softmax<rows> softmax(plan.unit_log2, Lean ? -INFINITY : sink_of(p, work));
+    Softmax<rows> softmax(plan.unit_log2, Plain ? -INFINITY : sink_of(p, work.head));
     for (int tile = tiles.first(); tiles.has(tile); tile = tiles.after(tile)) {
         const int next = tiles.after(tile);
-        auto weights = product<Format, rows, Lean>(q, warp_row, pipeline.keys(tile, next));
+        auto weights = product<Format, rows, Plain>(q, warp_row, pipeline.keys(tile, next));
 
         const Scores<rows, Keys> scores{weights, plan, work, first_query, tile};
-        if (!Lean && plan.forms_scores) scores.form();
-        if (!Lean && p.mask.data) scores.hide_by_mask();
-        if (tiles.cuts(tile)) scores.template hide_by_position<Lean>();
+        if (!Plain && plan.forms_scores) scores.form();
+        if (!Plain && p.mask.data) scores.hide_by_mask();
+        if (tiles.cuts(tile)) scores.template hide_by_position<Plain>();
 
         const SharedTile<Keys> values = pipeline.values(next);
         softmax.absorb(weights, out);
-        accumulate<Format, Lean>(out, round_to<Format>(weights), values); /* P's one rounding */
+        accumulate<Format, Plain>(out, round_to<Format>(weights), values); /* P's one rounding */
     }
     pipeline.finish();
-    store<Format, Lean>(plan, work, first_query, width, out, softmax);
+    store<Format, Plain>(plan, work, first_query, width, out, softmax);
 }
 
 template <afz_dtype Format, int... S>
 Entry entry_among(int shape, std::integer_sequence<int, S...>) {
     const Entry entries[] = {
-        attend<Format, shapes[S].queries, shapes[S].keys, shapes[S].slice, shapes[S].lean,
+        attend<Format, shapes[S].queries, shapes[S].keys, shapes[S].slice, shapes[S].plain,
                shapes[S].warps, shapes[S].stages, shapes[S].blocks_per_processor>...};
     return entries[shape];
 }

@@ -1,20 +1,20 @@
 /* Brings tiles of K and V into shared memory while earlier ones are in use. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_MMA_PIPELINE_CUH
-#define AFZ_KERNELS_CUDA_FLASH_MMA_PIPELINE_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_PIPELINE_CUH
+#define AFZ_KERNELS_CUDA_COMMON_PIPELINE_CUH
 
-#include "kernels/cuda/flash_mma/tiles.cuh"
-#include "kernels/cuda/flash_mma/work.cuh"
+#include "kernels/cuda/common/tiles.cuh"
+#include "kernels/cuda/common/work.cuh"
 
-namespace afz::flash_mma {
+namespace afz {
 
 /* With one stage, V arrives during the first product and the next K during the second, at two
  * barriers a tile. With two, both arrive a whole tile ahead, at one barrier.
  * Every thread calls start, then keys and values in turn for each tile, then finish. */
-template <int Keys, int Stages, int Threads, bool Lean> struct Pipeline {
+template <int Keys, int Stages, int Threads, bool Plain> struct Pipeline {
     using Tile = SharedTile<Keys>;
 
     Tile k, v; /* the first stage */
-    Source<Lean> k_source, v_source;
+    Source<Plain> k_source, v_source;
     int stage = 0;
 
     AFZ_DEVICE void start(int tile) const {
@@ -59,8 +59,8 @@ template <int Keys, int Stages, int Threads, bool Lean> struct Pipeline {
         return {tile.start + index * (v.end() - k.start), tile.width};
     }
 
-    static AFZ_DEVICE void fetch(const Tile &to, const Source<Lean> &from, int tile) {
-        to.template fetch<Threads, Lean>(from, tile);
+    static AFZ_DEVICE void fetch(const Tile &to, const Source<Plain> &from, int tile) {
+        to.template fetch<Threads, Plain>(from, tile);
     }
 
     /* After this, the block's copies have landed, and no warp still reads an earlier tile. */
@@ -70,6 +70,6 @@ template <int Keys, int Stages, int Threads, bool Lean> struct Pipeline {
     }
 };
 
-} // namespace afz::flash_mma
+} // namespace afz
 
 #endif

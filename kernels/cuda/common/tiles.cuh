@@ -1,10 +1,14 @@
 /* Tiles in registers and in shared memory, and the two products between them. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_MMA_TILES_CUH
-#define AFZ_KERNELS_CUDA_FLASH_MMA_TILES_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_TILES_CUH
+#define AFZ_KERNELS_CUDA_COMMON_TILES_CUH
 
-#include "kernels/cuda/flash_mma/plan.cuh"
+#include "kernels/cuda/problem.cuh"
 
-namespace afz::flash_mma {
+namespace afz {
+
+/* Shared memory holds a tile as panels of 64 channels, so that a row of a panel is 128 bytes. */
+constexpr int panel_channels = 64;
+constexpr int panel_row_bytes = 128;
 
 AFZ_DEVICE int lane() {
     return threadIdx.x % 32;
@@ -146,6 +150,6 @@ AFZ_DEVICE void accumulate(Fragment<Rows, Slice> &out, const Rounded<Rows, Keys>
     });
 }
 
-} // namespace afz::flash_mma
+} // namespace afz
 
 #endif

@@ -1,10 +1,12 @@
 /* One block's share of a problem, and where its rows lie in memory. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_MMA_WORK_CUH
-#define AFZ_KERNELS_CUDA_FLASH_MMA_WORK_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_WORK_CUH
+#define AFZ_KERNELS_CUDA_COMMON_WORK_CUH
 
-#include "kernels/cuda/flash_mma/plan.cuh"
+#include <math.h>
 
-namespace afz::flash_mma {
+#include "kernels/cuda/problem.cuh"
+
+namespace afz {
 
 struct Work {
     int entry, head, key_head;
@@ -18,31 +20,16 @@ struct Work {
     }
 };
 
-/* The grid has one axis, since the others end at 65,535. In each group of heads the last queries
- * go first: under a causal mask they take longest. */
-AFZ_DEVICE Work work_of_block(const Plan &plan, int queries, int slice) {
-    const afz_problem &p = plan.p;
-    const unsigned block = blockIdx.x / plan.slices;
-    const unsigned group_blocks = plan.heads_together * plan.query_tiles;
-    const unsigned first_head = block / group_blocks * plan.heads_together;
-    const unsigned heads = min(plan.heads_together, p.b * p.hq - first_head);
-    const unsigned rank = block % group_blocks, head = first_head + rank % heads;
-
-    Work work;
-    work.entry = head / p.hq;
-    work.head = head % p.hq;
-    work.key_head = work.head / (p.hq / p.hkv);
-    work.first_query = (plan.query_tiles - 1 - rank / heads) * queries;
-    work.first_channel = blockIdx.x % plan.slices * slice;
-    work.nq = p.q_lengths ? p.q_lengths[work.entry] : p.nq;
-    work.nk = p.k_lengths ? p.k_lengths[work.entry] : p.nk;
-    work.diagonal = p.top_left ? 0 : work.nk - work.nq;
-    return work;
+/* The head's sink, or minus infinity. */
+AFZ_DEVICE float sink_of(const afz_problem &p, int head) {
+    return p.sinks.data ? ((const float *)p.sinks.data)[head * p.sinks.stride[1]] : -INFINITY;
 }
 
 /* The rows of one head of Q, K or V. A row past the end reads as the last one, which is finite
- * and may be read: its scores are masked, or its output is not stored. */
-template <bool Lean> struct Source {
+ * and may be read: its scores are masked, or its output is not stored.
+ * Here and in the other helpers, `Plain` promises no pages, chunks or first keys, whole panels, and
+ * rows less than 2^31 elements apart. */
+template <bool Plain> struct Source {
     const afz_tensor &tensor;
     const uint16_t *start;
     int last;
@@ -51,7 +38,7 @@ template <bool Lean> struct Source {
 
     AFZ_DEVICE const uint16_t *row(int index) const {
         const unsigned i = min(index, last);
-        if constexpr (Lean) {
+        if constexpr (Plain) {
             const uint32_t row_bytes = 2 * uint32_t(tensor.stride[2]);
             return (const uint16_t *)((const char *)start + uint64_t(i) * row_bytes);
         }
@@ -60,16 +47,17 @@ template <bool Lean> struct Source {
     }
 };
 
-template <bool Lean> AFZ_DEVICE Source<Lean> query_source(const afz_problem &p, const Work &work) {
+template <bool Plain>
+AFZ_DEVICE Source<Plain> query_source(const afz_problem &p, const Work &work) {
     return {p.q, (const uint16_t *)p.q.data + work.query_index(p, p.q, 0), work.nq - 1, nullptr, 0};
 }
 
 /* K or V, from the channel `channel` on. */
-template <bool Lean>
-AFZ_DEVICE Source<Lean> cache_source(const afz_problem &p, const Work &work, const afz_tensor &t,
-                                     int channel) {
+template <bool Plain>
+AFZ_DEVICE Source<Plain> cache_source(const afz_problem &p, const Work &work, const afz_tensor &t,
+                                      int channel) {
     const uint16_t *start = (const uint16_t *)t.data + work.key_head * t.stride[1] + channel;
-    if (Lean || p.page_size == 0) {
+    if (Plain || p.page_size == 0) {
         const int first = p.cu_seqlens_k ? p.cu_seqlens_k[work.entry] : 0;
         return {t, start + index_of(t, work.entry, 0, first), work.nk - 1, nullptr, 0};
     }
@@ -78,6 +66,6 @@ AFZ_DEVICE Source<Lean> cache_source(const afz_problem &p, const Work &work, con
     return {t, start, work.nk - 1, pages, p.page_size};
 }
 
-} // namespace afz::flash_mma
+} // namespace afz
 
 #endif

@@ -1,32 +1,33 @@
 /* All that happens to scores between the first product and the softmax. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_MMA_SCORES_CUH
-#define AFZ_KERNELS_CUDA_FLASH_MMA_SCORES_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_SCORES_CUH
+#define AFZ_KERNELS_CUDA_COMMON_SCORES_CUH
 
 #include <cuda_fp16.h>
 #include <math.h>
 
-#include "kernels/cuda/flash_mma/tiles.cuh"
-#include "kernels/cuda/flash_mma/work.cuh"
+#include "kernels/cuda/common/scoring.cuh"
+#include "kernels/cuda/common/tiles.cuh"
+#include "kernels/cuda/common/work.cuh"
 
-namespace afz::flash_mma {
+namespace afz {
 
-template <bool Lean> AFZ_DEVICE Span span_of(const Plan &plan, const Work &work, int query) {
+template <bool Plain> AFZ_DEVICE Span span_of(const Scoring &plan, const Work &work, int query) {
     const int position = query + work.diagonal;
-    return Lean ? plan.geometry.band(position, work.nk) : plan.geometry.span(position, work.nk);
+    return Plain ? plan.geometry.band(position, work.nk) : plan.geometry.span(position, work.nk);
 }
 
 /* The key tiles that some query of a block sees. A tile is named by its first key, a multiple of
  * `Keys`, so a row's result does not depend on which other rows share its block. */
-template <bool Lean, int Keys> struct KeyTiles {
+template <bool Plain, int Keys> struct KeyTiles {
     Span top, bottom; /* of the block's first and last queries */
 
-    AFZ_DEVICE KeyTiles(const Plan &plan, const Work &work, int queries)
-        : top(span_of<Lean>(plan, work, work.first_query)),
-          bottom(span_of<Lean>(plan, work, min(work.first_query + queries, work.nq) - 1)) {
+    AFZ_DEVICE KeyTiles(const Scoring &plan, const Work &work, int queries)
+        : top(span_of<Plain>(plan, work, work.first_query)),
+          bottom(span_of<Plain>(plan, work, min(work.first_query + queries, work.nq) - 1)) {
     }
 
     AFZ_DEVICE int skip_gap(int tile) const {
-        return Lean || tile < top.gap ? tile : max(tile, top.window / Keys * Keys);
+        return Plain || tile < top.gap ? tile : max(tile, top.window / Keys * Keys);
     }
 
     AFZ_DEVICE int first() const {
@@ -52,7 +53,7 @@ template <int Rows, int Keys> struct Scores {
     using Tile = Fragment<Rows, Keys>;
 
     Tile &tile;
-    const Plan &plan;
+    const Scoring &plan;
     const Work &work;
     int first_query, first_key;
 
@@ -117,15 +118,15 @@ template <int Rows, int Keys> struct Scores {
                               [](float s, uint8_t kept) { return kept ? s : -INFINITY; });
     }
 
-    template <bool Lean> AFZ_DEVICE void hide_by_position() const {
+    template <bool Plain> AFZ_DEVICE void hide_by_position() const {
         update([&](int query) {
-            return [span = span_of<Lean>(plan, work, query)](float s, int key) {
+            return [span = span_of<Plain>(plan, work, query)](float s, int key) {
                 return span.sees(key) ? s : -INFINITY;
             };
         });
     }
 };
 
-} // namespace afz::flash_mma
+} // namespace afz
 
 #endif

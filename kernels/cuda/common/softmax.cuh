@@ -1,12 +1,12 @@
 /* The online softmax of a warp's rows. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_MMA_SOFTMAX_CUH
-#define AFZ_KERNELS_CUDA_FLASH_MMA_SOFTMAX_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_SOFTMAX_CUH
+#define AFZ_KERNELS_CUDA_COMMON_SOFTMAX_CUH
 
 #include <float.h>
 
-#include "kernels/cuda/flash_mma/tiles.cuh"
+#include "kernels/cuda/common/tiles.cuh"
 
-namespace afz::flash_mma {
+namespace afz {
 
 template <int Rows> struct Softmax {
     static constexpr int rows = Rows / 8;
@@ -74,6 +74,6 @@ template <int Rows> struct Softmax {
     }
 };
 
-} // namespace afz::flash_mma
+} // namespace afz
 
 #endif
