@@ -11,6 +11,10 @@ enum { AFZ_RUN_FORMAT = 1, AFZ_RECORD_LINE = 1 << 20 /* bytes that hold any line
 /* JSON has no infinity. This stands for it in a field that is always a number. */
 #define AFZ_RECORD_HUGE 1e300
 
+/* The character for each value of a map's cell, and the key of each view. */
+#define AFZ_RECORD_CELLS ".0123456789abcdefghijklmnopqrstuv"
+#define AFZ_RECORD_VIEW(view) ((view) == AFZ_BY_HEAD ? "by_head" : "by_channel")
+
 static inline double afz_bins_total(const uint64_t bins[AFZ_BINS]) {
     double total = 0;
     for (int bin = 0; bin < AFZ_BINS; bin++) total += (double)bins[bin];
@@ -42,6 +46,12 @@ typedef struct afz_trial_record {
 
     /* The reason of a known finding that did not fail in this run; on the kernel's last line. */
     const char *fixed;
+
+    /* Only for a failure, and as a rule only in the line that stands for its cause. */
+    const char *explanation; /* what the kernel computes instead */
+    const char *conditions;  /* as in "only when nk % 64 != 0" */
+    const char *script;      /* the path of a reproduction in PyTorch */
+    const char *traceback;   /* a Python kernel's, of many lines; the last 64 KiB are kept */
 } afz_trial_record;
 
 /* Each makes one line, with its line end, to be freed; NULL if memory ran out. Bytes that are not
@@ -54,6 +64,7 @@ typedef struct afz_record_reader {
     bool (*on_run)(void *state, const afz_run_record *run, afz_error *error);
     bool (*on_trial)(void *state, const afz_trial_record *trial, afz_error *error);
     void *state;
+    bool *torn; /* may be NULL; set if the last line was cut short */
 } afz_record_reader;
 
 /* Reads in constant memory. A last line that was cut short, as by a kill or a full disk, is left

@@ -55,11 +55,51 @@ static void read_witness(afz_witness *witness, const json_t *object) {
     witness->in_lse = strncmp(element, "lse", 3) == 0;
     witness->row_is_empty = flag_of(object, "empty_row");
     char *at = strchrnul(element, '[');
-    for (int axis = 0; axis < 4 && (*at == '[' || *at == ','); axis++)
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        if (strncmp(element, afz_gradient_names[g], strlen(afz_gradient_names[g])) == 0)
+            witness->gradient = (afz_gradient)g;
+    for (int axis = witness->gradient == AFZ_IN_DSINKS; axis < 4 && (*at == '[' || *at == ',');
+         axis++)
         witness->index[axis] = strtoll(at + 1, &at, 10);
     witness->got = number_of(object, "got");
     witness->exact = number_of(object, "exact");
     witness->limit = number_of(object, "limit");
+}
+
+static bool read_view(afz_map *map, afz_map_view view, const char *text) {
+    static const char symbols[] = AFZ_RECORD_CELLS;
+    for (int row = 0, column = 0; text && *text; text++) {
+        if (*text == ' ') {
+            row++;
+            column = 0;
+            continue;
+        }
+        const char *symbol = strchr(symbols, *text);
+        if (!symbol || row >= AFZ_MAP_ROWS || column >= AFZ_MAP_COLUMNS) return false;
+        map->cells[view][row][column++] = (uint8_t)(symbol - symbols);
+    }
+    return true;
+}
+
+static bool read_map(afz_map *map, const json_t *object) {
+    if (!object) return true;
+    for (int axis = 0; axis < 4; axis++) {
+        map->shape[axis] =
+            json_integer_value(json_array_get(json_object_get(object, "shape"), (size_t)axis));
+        if (map->shape[axis] < 1 || map->shape[axis] > INT32_MAX) return false;
+    }
+    map->elements = json_integer_value(json_object_get(object, "elements"));
+    map->over = json_integer_value(json_object_get(object, "over"));
+    for (int view = 0; view < AFZ_MAP_VIEWS; view++)
+        if (!read_view(map, view, text_of(object, AFZ_RECORD_VIEW(view)))) return false;
+    return true;
+}
+
+static bool read_gradients(afz_result *result, const json_t *object) {
+    if (!object) return true;
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        result->gradient_worst[g] = number_of(object, afz_gradient_names[g]);
+    return read_errors(&result->gradient_errors, object);
 }
 
 static void read_timing(afz_timing *timing, const json_t *object) {
@@ -92,7 +132,12 @@ static bool read_failure(afz_trial_record *trial, const json_t *line, afz_error 
     trial->needs = text_of(line, "needs");
     trial->replay = text_of(line, "replay");
     trial->earlier_calls = (int)fmin(fmax(number_of(line, "earlier_calls"), 0), INT_MAX);
-    return true;
+    trial->explanation = text_of(line, "explanation");
+    trial->conditions = text_of(line, "conditions");
+    trial->script = text_of(line, "script");
+    trial->traceback = text_of(line, "traceback");
+    return read_map(&trial->result.map, json_object_get(line, "map")) ||
+           afz_fail(error, "a map is damaged");
 }
 
 static bool read_trial(const afz_record_reader *reader, const json_t *line, afz_error *error) {
@@ -105,7 +150,9 @@ static bool read_trial(const afz_record_reader *reader, const json_t *line, afz_
     if (!trial.kernel || !trial.case_text || verdict < 0)
         return afz_fail(error, "a trial needs a kernel, a case and one of the four verdicts");
     if (verdict == AFZ_FAIL && !read_failure(&trial, line, error)) return false;
-    if (!read_errors(&result->errors, line)) return afz_fail(error, "a histogram is damaged");
+    if (!read_errors(&result->errors, line) ||
+        !read_gradients(result, json_object_get(line, "gradients")))
+        return afz_fail(error, "a histogram is damaged");
     result->verdict = (afz_verdict)verdict;
     result->worst = number_of(line, "worst");
     result->spread = number_of(line, "spread");
@@ -114,6 +161,7 @@ static bool read_trial(const afz_record_reader *reader, const json_t *line, afz_
     read_detail(result, text_of(line, "detail"));
     read_witness(&result->witness, json_object_get(line, "witness"));
     read_timing(&result->timing, json_object_get(line, "timing"));
+    read_timing(&result->backward, json_object_get(line, "backward_timing"));
     return !reader->on_trial || reader->on_trial(reader->state, &trial, error);
 }
 
@@ -157,6 +205,7 @@ static bool read_line(const afz_record_reader *reader, bool *begun, const parsed
         return afz_fail(error, "not a line of text of under %d bytes", AFZ_RECORD_LINE);
     if (!line->text[strspn(line->text, " \t\r\n")]) return true;
     const json_t *json = line->json;
+    if (!json && !ended && reader->torn) *reader->torn = true;
     if (!json) return !ended || afz_fail(error, "not JSON: %s", line->why.text);
     const bool is_run = !*begun || (json_object_get(json, "format") && !text_of(json, "kernel"));
     *begun = true;

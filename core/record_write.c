@@ -6,6 +6,7 @@
 
 /* Nine digits tell any two float32 values apart; a failure gets all that a float64 has. */
 enum { SHORT_DIGITS = 9, ALL_DIGITS = 17 };
+enum { TRACEBACK_BYTES = 1 << 16 };
 
 /* An object being filled in. `ok` is shared with those inside it, and falls if memory runs out. */
 typedef struct fields {
@@ -78,20 +79,54 @@ static void put_errors(fields line, const afz_errors *errors) {
 
 static void put_witness(fields line, const afz_witness *witness) {
     const fields to = put_object(line, "witness");
-    const int64_t *i = witness->index;
-    char at[112];
-    snprintf(at, sizeof at, "%s[%" PRId64 ",%" PRId64 ",%" PRId64, witness->in_lse ? "lse" : "out",
-             i[0], i[1], i[2]);
-    afz_append(at, sizeof at, witness->in_lse ? "]" : ",%" PRId64 "]", i[3]);
-    put(to, "at", json_string_nocheck(at));
+    put(to, "at", json_string_nocheck(afz_witness_name(witness).text));
     put_value(to, "got", witness->got);
     put_value(to, "exact", witness->exact);
     put_value(to, "limit", witness->limit);
     if (witness->row_is_empty) put(to, "empty_row", json_true());
 }
 
-static void put_timing(fields line, const afz_timing *timing) {
-    const fields to = put_object(line, "timing");
+/* A view is its rows, with a space between them, and no empty cell at the end of one. */
+static void put_view(fields to, const afz_map *map, afz_map_view view) {
+    char text[AFZ_MAP_ROWS * (AFZ_MAP_COLUMNS + 1)];
+    size_t length = 0;
+    for (int row = 0; row < AFZ_MAP_ROWS; row++) {
+        const uint8_t *cells = map->cells[view][row];
+        int end = AFZ_MAP_COLUMNS;
+        while (end > 0 && !cells[end - 1]) end--;
+        for (int column = 0; column < end; column++)
+            text[length++] = AFZ_RECORD_CELLS[cells[column]];
+        text[length++] = ' ';
+    }
+    while (length > 0 && text[length - 1] == ' ') length--;
+    put(to, AFZ_RECORD_VIEW(view), json_stringn_nocheck(text, length));
+}
+
+static void put_map(fields line, const afz_map *map) {
+    const fields to = put_object(line, "map");
+    const int64_t *n = map->shape;
+    put(to, "shape",
+        json_pack("[IIII]", (json_int_t)n[0], (json_int_t)n[1], (json_int_t)n[2],
+                  (json_int_t)n[3]));
+    put(to, "elements", json_integer(map->elements));
+    put(to, "over", json_integer(map->over));
+    for (int view = 0; view < AFZ_MAP_VIEWS; view++) put_view(to, map, view);
+}
+
+static void put_gradients(fields line, const afz_result *result) {
+    bool any = afz_bins_total(result->gradient_errors.ratios) > 0;
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) any |= result->gradient_worst[g] != 0;
+    if (!any) return;
+    const fields to = put_object(line, "gradients");
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        if (result->gradient_worst[g] != 0)
+            put_number(to, afz_gradient_names[g], result->gradient_worst[g]);
+    put_errors(to, &result->gradient_errors);
+}
+
+static void put_timing(fields line, const char *key, const afz_timing *timing) {
+    if (timing->samples <= 0) return;
+    const fields to = put_object(line, key);
     const double per_tera = timing->median_us > 0 ? 1e-6 / timing->median_us : 0;
     put_number(to, "median_us", timing->median_us);
     put_number(to, "noise", timing->noise);
@@ -100,6 +135,15 @@ static void put_timing(fields line, const afz_timing *timing) {
     put_number(to, "tbps", timing->bytes * per_tera);
     put(to, "graph", json_boolean(timing->graph));
     put(to, "cold", json_boolean(timing->cold));
+}
+
+/* A traceback's end says the most. Even with every byte escaped, this much fits in a line. */
+static const char *tail_of(const char *text) {
+    const size_t length = text ? strlen(text) : 0;
+    if (length <= TRACEBACK_BYTES) return text;
+    text += length - TRACEBACK_BYTES;
+    while (((unsigned char)*text & 0xC0) == 0x80) text++;
+    return text;
 }
 
 static void put_failure(fields line, const afz_trial_record *trial) {
@@ -111,6 +155,11 @@ static void put_failure(fields line, const afz_trial_record *trial) {
     put_text(line, "needs", trial->needs);
     put_text(line, "replay", trial->replay);
     if (trial->earlier_calls) put(line, "earlier_calls", json_integer(trial->earlier_calls));
+    put_text(line, "explanation", trial->explanation);
+    put_text(line, "conditions", trial->conditions);
+    put_text(line, "script", trial->script);
+    put_text(line, "traceback", tail_of(trial->traceback));
+    if (trial->result.map.elements) put_map(line, &trial->result.map);
 }
 
 static char *finish(fields line, int digits) {
@@ -157,6 +206,8 @@ char *afz_trial_record_line(const afz_trial_record *trial) {
     put_text(line, "fixed", trial->fixed);
     if (result->witness.present) put_witness(line, &result->witness);
     put_errors(line, &result->errors);
-    if (result->timing.samples > 0) put_timing(line, &result->timing);
+    put_gradients(line, result);
+    put_timing(line, "timing", &result->timing);
+    put_timing(line, "backward_timing", &result->backward);
     return finish(line, result->verdict == AFZ_FAIL ? ALL_DIGITS : SHORT_DIGITS);
 }

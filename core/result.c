@@ -1,5 +1,6 @@
 #include "core/result.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -7,6 +8,20 @@ const char *const afz_verdict_names[AFZ_VERDICTS] = {"pass", "fail", "declined",
 const char *const afz_kind_names[AFZ_KINDS] = {"",          "limit",     "spread", "nonfinite",
                                                "unwritten", "overwrite", "stale",  "unstable",
                                                "error",     "crash",     "hang"};
+const char *const afz_gradient_names[AFZ_GRADIENTS] = {"", "dq", "dk", "dv", "dbias", "dsinks"};
+
+afz_element_name afz_witness_name(const afz_witness *witness) {
+    const char *forward = witness->in_lse ? "lse" : "out";
+    const int first = witness->gradient == AFZ_IN_DSINKS;
+    const int end = first ? 2 : 4 - witness->in_lse;
+    afz_element_name name = {""};
+    afz_append(name.text, sizeof name.text, "%s",
+               witness->gradient ? afz_gradient_names[witness->gradient] : forward);
+    for (int axis = first; axis < end; axis++)
+        afz_append(name.text, sizeof name.text, "%c%" PRId64 "%s", axis == first ? '[' : ',',
+                   witness->index[axis], axis == end - 1 ? "]" : "");
+    return name;
+}
 
 static void conclude(afz_result *result, afz_verdict verdict, afz_kind kind, const char *format,
                      va_list args) {

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/base.h"
+#include "core/map.h"
 
 AFZ_BEGIN_C
 
@@ -67,12 +67,35 @@ typedef struct afz_errors {
     double largest;          /* |error| */
 } afz_errors;
 
-/* The element with the worst error over its limit, as MPFR has it. */
+typedef enum afz_gradient {
+    AFZ_NO_GRADIENT,
+    AFZ_IN_DQ,
+    AFZ_IN_DK,
+    AFZ_IN_DV,
+    AFZ_IN_DBIAS,
+    AFZ_IN_DSINKS,
+    AFZ_GRADIENTS
+} afz_gradient;
+
+extern const char *const afz_gradient_names[AFZ_GRADIENTS];
+
+/* The element with the worst error over its limit, as MPFR has it. It is in the output, unless it
+ * is in the LSE or a gradient. */
 typedef struct afz_witness {
     bool present, in_lse, row_is_empty;
+    /* Batch entry, head, position, and channel or key. The LSE uses the first three, and the sinks'
+     * gradient the head alone. */
     int64_t index[4];
     double got, exact, limit;
+    afz_gradient gradient;
 } afz_witness;
+
+typedef struct afz_element_name {
+    char text[96];
+} afz_element_name;
+
+/* As in "out[0,2,5,3]", "lse[0,2,5]", "dk[0,1,77,3]" or "dsinks[2]". */
+afz_element_name afz_witness_name(const afz_witness *witness);
 
 typedef struct afz_timing {
     int64_t samples; /* 0 if the trial was not timed */
@@ -94,6 +117,12 @@ typedef struct afz_result {
     uint32_t saw;
     uint32_t launches[AFZ_MAX_LAUNCHES]; /* hashes of GPU launches' names and shapes, then 0 */
     char detail[240];                    /* why it failed or was declined, in one line */
+    afz_map map;                         /* for a wrong value: of the witness's tensor */
+
+    /* Only where gradients were asked for. `worst` covers them too. */
+    double gradient_worst[AFZ_GRADIENTS]; /* of each; 0 if it was not judged */
+    afz_errors gradient_errors;           /* of all together */
+    afz_timing backward;                  /* of the backward pass alone */
 } afz_result;
 
 /* Sets the verdict, the kind and the detail, and leaves the rest. */

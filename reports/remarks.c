@@ -23,15 +23,12 @@ static void note(afz_remark *remark, const char *label, const char *text, bool i
 
 /* With enough digits to show the limit's first two, and the error's first. */
 static afz_phrase element_of(const afz_witness *w) {
-    const int64_t *i = w->index;
     const double error = fabs(w->got - w->exact);
     const double finest = fmin(w->limit / 10, error > 0 ? error : INFINITY);
     const int digits = (int)fmin(fmax(ceil(log10(fabs(w->exact) / finest)) + 1, 4), 9);
-    const afz_phrase channel = w->in_lse ? (afz_phrase){""} : afz_phrase_of(",%" PRId64, i[3]);
-    return afz_phrase_of(
-        "%s[%" PRId64 ",%" PRId64 ",%" PRId64 "%s] is %.*g, should be %.*g +- %.2g (MPFR)%s",
-        w->in_lse ? "lse" : "out", i[0], i[1], i[2], channel.text, digits, w->got, digits, w->exact,
-        w->limit, w->row_is_empty ? "; the row sees no key" : "");
+    return afz_phrase_of("%s is %.*g, should be %.*g +- %.2g (MPFR)%s", afz_witness_name(w).text,
+                         digits, w->got, digits, w->exact, w->limit,
+                         w->row_is_empty ? "; the row sees no key" : "");
 }
 
 /* The detail, less a first clause that only gives the element's value again. */
@@ -52,10 +49,14 @@ static void describe(afz_remark *remark, const afz_example *example) {
     note(remark, "after", remark->calls.text, false);
     note(remark, "element", remark->element.text, false);
     note(remark, "detail", beyond_element(result->detail, remark->element.text), false);
+    note(remark, "cause", example->explanation, false);
+    note(remark, "when", example->conditions, false);
     note(remark, "needs", example->needs, false);
     note(remark, "contract", example->contract, false);
     note(remark, "file", example->replay ? NULL : example->file, true);
     note(remark, "replay", example->replay, true);
+    note(remark, "script", example->script, true);
+    note(remark, "traceback", example->traceback, true);
 }
 
 static void write_findings(FILE *file, const afz_kernel_summary *kernel, bool known,

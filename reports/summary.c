@@ -57,7 +57,11 @@ static bool example_set(afz_example *example, const afz_trial_record *trial) {
     return replace(&example->case_text, trial->case_text) &&
            replace(&example->contract, trial->contract) && replace(&example->known, trial->known) &&
            replace(&example->file, trial->finding) && replace(&example->needs, trial->needs) &&
-           replace(&example->replay, trial->replay);
+           replace(&example->replay, trial->replay) &&
+           replace(&example->explanation, trial->explanation) &&
+           replace(&example->conditions, trial->conditions) &&
+           replace(&example->script, trial->script) &&
+           replace(&example->traceback, trial->traceback);
 }
 
 static void example_clear(afz_example *example) {
@@ -143,7 +147,7 @@ static bool on_run(void *state, const afz_run_record *record, afz_error *error) 
 
 bool afz_summary_add(afz_summary *summary, FILE *file, const char *name, afz_error *error) {
     reading run = {.summary = summary};
-    return afz_records_read(&(afz_record_reader){on_run, on_trial, &run}, file, name, error);
+    return afz_records_read(&(afz_record_reader){on_run, on_trial, &run, NULL}, file, name, error);
 }
 
 static bool read_run(afz_summary *summary, const char *run, afz_error *error) {

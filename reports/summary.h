@@ -27,6 +27,7 @@ typedef struct afz_counted {
 /* One trial, kept whole. A string that is absent is NULL. */
 typedef struct afz_example {
     char *case_text, *contract, *known, *file, *needs, *replay;
+    char *explanation, *conditions, *script, *traceback;
     int earlier_calls;
     bool shrunk;
     afz_result result;

@@ -57,7 +57,7 @@ typedef struct afz_remark {
     const char *tag; /* FAIL, KNOWN, FIXED, ... */
     afz_standing standing;
     afz_phrase title, element, calls;
-    afz_note notes[10];
+    afz_note notes[16];
     int count;
     const afz_finding *finding; /* or NULL */
 } afz_remark;

@@ -10,6 +10,7 @@ static const char trial_line[] = "{\"kernel\":\"k\",\"case\":\"\",\"verdict\":\"
 typedef struct seen {
     char lines[4096];
     int trials;
+    bool torn;
     afz_result result;
     uint64_t seed;
     afz_error error;
@@ -41,7 +42,7 @@ static bool read_text(seen *s, const char *first, const char *rest) {
     fputs(rest, file);
     rewind(file);
     const bool ok =
-        afz_records_read(&(afz_record_reader){on_run, on_trial, s}, file, "r", &s->error);
+        afz_records_read(&(afz_record_reader){on_run, on_trial, s, &s->torn}, file, "r", &s->error);
     fclose(file);
     return ok;
 }
@@ -84,6 +85,40 @@ Test(record, a_failure_keeps_every_field) {
     cr_assert(read.timing.flops == 4e6 && read.timing.bytes == 8e6 && read.timing.graph);
 }
 
+Test(record, a_finding_keeps_its_explanation_and_its_map) {
+    afz_trial_record trial = {"k",
+                              "c",
+                              .explanation = "e",
+                              .conditions = "c",
+                              .script = "s.py",
+                              .traceback = "a\nb",
+                              .result = {AFZ_FAIL, AFZ_LIMIT, .map.shape = {2, 1, 40, 3}}};
+    afz_map_add(&trial.result.map, 1, 0, 5, (double[]){0.5, 3, NAN});
+    const afz_result read = round_trip(
+        &trial,
+        "\"explanation\":\"e\",\"conditions\":\"c\",\"script\":\"s.py\",\"traceback\":\"a\\nb\","
+        "\"map\":{\"shape\":[2,1,40,3],\"elements\":3,\"over\":2,"
+        "\"by_channel\":\"..j ..m ..v\",\"by_head\":\" ..v\"}");
+    cr_assert_arr_eq(&read.map, &trial.result.map, sizeof read.map);
+}
+
+Test(record, gradients_keep_their_names_errors_and_time) {
+    static const char *const names[] = {"out[0,2,3,4]", "dq[0,2,3,4]",    "dk[0,2,3,4]",
+                                        "dv[0,2,3,4]",  "dbias[0,2,3,4]", "dsinks[2]"};
+    for (int g = 0; g < AFZ_GRADIENTS; g++) {
+        const afz_trial_record trial = {
+            "k", "c",
+            .result = {.witness = {true, .index = {0, 2, 3, 4}, .gradient = g},
+                       .gradient_worst[AFZ_IN_DK] = 0.5,
+                       .gradient_errors.ratios[3] = 7,
+                       .backward = {9, 2}}};
+        const afz_result read = round_trip(&trial, names[g]);
+        cr_assert(read.witness.gradient == (afz_gradient)g && read.witness.index[1] == 2);
+        cr_assert(read.gradient_worst[AFZ_IN_DK] == 0.5 && read.gradient_errors.ratios[3] == 7);
+        cr_assert(read.backward.median_us == 2 && read.timing.samples == 0);
+    }
+}
+
 Test(record, a_pass_has_no_kind_or_signature) {
     const afz_trial_record trial = {"k", "c", .signature = "s", .result.kind = AFZ_LIMIT};
     round_trip(&trial, "{\"kernel\":\"k\",\"case\":\"c\",\"verdict\":\"pass\",\"worst\":0.0}\n");
@@ -119,6 +154,7 @@ Test(record, a_last_line_cut_anywhere_is_left_out) {
         seen s;
         cr_assert(read_text(&s, first_line, text));
         cr_assert_eq(s.trials, 1);
+        cr_assert_eq(s.torn, kept > 0);
     }
 }
 
