@@ -47,7 +47,7 @@ typedef struct afz_tensor {
  * out = v_descale softmax(s) v. A head's sink is one more logit, with no row of v. lse is the
  * natural logarithm of the softmax's denominator, sink included. A row with no visible key gives
  * zeros, and an lse of minus infinity if it has no sink. Rows of out and lse past an entry's query
- * length may be written or left. Nothing else may be written but the workspace.
+ * length may be written or left. Nothing else may be written but the workspace and gradients.
  *
  * A kernel's declared conventions change what window_left, lse and an empty row mean.
  */
@@ -90,6 +90,17 @@ typedef struct afz_problem {
     const int64_t *params; /* of the variant being run; NULL if the kernel has no variants */
     const void *context;   /* the kernel's own `context` */
     void *state;           /* what `prepare` returned */
+
+    /* If the case asks for gradients: grad_out, which is an input, and those that are wanted. Each
+     * gradient is that of sum(grad_out out), and has its tensor's shape and format, with strides of
+     * its own. That of an 8-bit tensor is bf16, and is by the descaled values.
+     *
+     * grad_q, grad_k and grad_v are packed if their tensors are, but never broadcast or paged: with
+     * pages, grad_k and grad_v are [b, hkv, nk, d or dv]. Rows past an entry's length may be
+     * written or left. Where the bias is broadcast, so is grad_bias, which holds the sum. Every
+     * other element must be written, with zero if no visible pair adds to it; none starts as zero.
+     */
+    afz_tensor grad_out, grad_q, grad_k, grad_v, grad_bias, grad_sinks;
 } afz_problem;
 
 /* A named set of parameters, such as tile sizes. It is checked and timed as `kernel/variant`. */
@@ -138,6 +149,13 @@ typedef struct afz_kernel {
     /* Starts the work on `stream`, a cudaStream_t (NULL on the CPU). Returns 0 or an error code.
      * A plugin has a CUDA runtime of its own, so it must return its own cudaGetLastError(). */
     int (*launch)(const afz_problem *problem, void *stream);
+
+    /* Needed with the feature `grad`. Starts the backward pass, and returns as `launch` does. If
+     * the problem has a grad_out, this follows `launch`, with the same problem, and comes before
+     * `release`. It finds out, lse, the workspace and `state` as `launch` left them, and writes
+     * only gradients and the workspace. To be timed, it is called again and again after one
+     * `launch`. */
+    int (*backward)(const afz_problem *problem, void *stream);
 } afz_kernel;
 
 /* The one function that a plugin exports: its kernels, by index from 0, and then NULL. */
