@@ -5,7 +5,8 @@
 #include <float.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "core/shipped.h"
 
 enum { MOST_SWEPT = 100000 };
 #define ALL_KEYS (~(afz_key_set)0)
@@ -135,10 +136,10 @@ static bool add_path(afz_case_list *list, const char *path, afz_error *error) {
 }
 
 static bool add_shipped(afz_case_list *list, const char *name, afz_error *error) {
-    char path[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0) *strrchr(path, '/') = '\0';
-    afz_append(path, sizeof path, "/../corpus/%s", name);
-    if (access(path, R_OK) != 0)
+    char path[PATH_MAX];
+    char folder[64];
+    snprintf(folder, sizeof folder, "corpus/%s", name);
+    if (!afz_shipped_find(path, folder))
         return afz_fail(error, "the shipped corpus is not at %s; name some cases", path);
     return add_path(list, path, error);
 }

@@ -49,6 +49,9 @@ bool afz_operand_is_word(const afz_options *options, int index);
 bool afz_operands_join(char words[AFZ_WORDS_SIZE], const afz_options *options, int *index,
                        afz_error *error);
 
+/* The whole program. Returns its exit status. */
+AFZ_EXPORT int afz_main(int argc, char **argv);
+
 /* Prints the line, and returns AFZ_EXIT_ERROR. */
 int afz_complain(const afz_error *error);
 

@@ -65,7 +65,7 @@ static int dispatch(int argc, char **argv) {
     return AFZ_EXIT_CLEAN;
 }
 
-int main(int argc, char **argv) {
+int afz_main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is reported as a full disk is */
     if (argc == 2 && strcmp(argv[1], AFZ_WORKER_ARGUMENT) == 0)
         return afz_worker_main() ? AFZ_EXIT_CLEAN : AFZ_EXIT_ERROR;

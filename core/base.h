@@ -20,6 +20,7 @@ AFZ_BEGIN_C
 
 #define AFZ_VERSION "0.1.0"
 #define AFZ_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define AFZ_EXPORT __attribute__((visibility("default"))) /* to the program, and to Python */
 #define AFZ_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
 /* One line that names a cause. A function that can fail returns false and fills one in. */

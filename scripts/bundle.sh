@@ -5,7 +5,7 @@ readonly BUNDLE_LIMIT=50000000 # bytes
 
 # Left to the host: the driver, and the C and C++ run times, which a plugin built there may need
 # in a newer version than ours.
-readonly HOST_LIBRARIES='^lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|cuda)\.so'
+readonly HOST_LIBRARIES='^lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|cuda|attnfuzz)\.so'
 
 check_bundle_folder() { # FOLDER
     [[ ! -e $1 || -e $1/.attnfuzz-bundle || -z $(ls -A "$1") ]] ||
@@ -16,14 +16,14 @@ copy_programs() { # FOLDER
     local name path
     mkdir "$1/bin" "$1/lib"
     find build -maxdepth 1 -type f -executable \
-        \( -name attnfuzz -o -name 'test_*' -o -name 'bench_*' \) \
+        \( -name attnfuzz -o -name libattnfuzz.so -o -name 'test_*' -o -name 'bench_*' \) \
         -exec install --strip -t "$1/bin" {} +
     ldd "$1"/bin/* | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r name path; do
         [[ $name =~ $HOST_LIBRARIES ]] || cp "$path" "$1/lib/$name"
     done
     # RPATH, unlike RUNPATH, also finds the libraries that these libraries need.
     # shellcheck disable=SC2016
-    patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$1"/bin/*
+    patchelf --force-rpath --set-rpath '$ORIGIN:$ORIGIN/../lib' "$1"/bin/*
 }
 
 make_bundle() { # FOLDER
@@ -32,7 +32,7 @@ make_bundle() { # FOLDER
     mkdir -p "$1"
     touch "$1/.attnfuzz-bundle"
     copy_programs "$1"
-    tar -c --exclude=__pycache__ corpus docs examples include tests/{accept,bench,cli} \
+    tar -c --exclude=__pycache__ corpus docs examples include python tests/{accept,bench,cli} \
         pyproject.toml scripts/common.sh | tar -x -C "$1"
     install scripts/bundle-dev "$1/dev"
     size=$(du -sb "$1" | cut -f1)
