@@ -8,6 +8,8 @@
 
 #include "core/shipped.h"
 
+#include "runner/captured.h"
+
 enum { MOST_SWEPT = 100000 };
 #define ALL_KEYS (~(afz_key_set)0)
 
@@ -93,6 +95,9 @@ static bool add_swept(afz_case_list *list, const afz_domain *sweep, int64_t numb
 
 bool afz_cases_words(afz_case_list *list, const char *words, afz_error *error) {
     static afz_domain sweep;
+    afz_case c;
+    if (strstr(words, "tensors="))
+        return afz_case_parse(&c, NULL, words, error) && add(list, &c, ALL_KEYS, error);
     afz_domain_open(&sweep);
     if (!afz_domain_narrow(&sweep, words, error)) return false;
     double count = 1;
@@ -124,15 +129,25 @@ static bool add_fitted_file(void *list, const char *path, afz_error *error) {
     return add_file(list, path, 0, error);
 }
 
+static bool add_captured(void *list, const char *path, afz_error *error) {
+    afz_case c;
+    return afz_captured_case(&c, path, error) && add(list, &c, ALL_KEYS, error);
+}
+
 static bool add_path(afz_case_list *list, const char *path, afz_error *error) {
     struct stat file;
     if (stat(path, &file) != 0)
         return afz_fail(error, "'%s' is not key=value, a file or a folder: %s", path,
                         strerror(errno));
-    if (!S_ISDIR(file.st_mode)) return add_file(list, path, ALL_KEYS, error);
+    if (!S_ISDIR(file.st_mode))
+        return afz_path_ends(path, AFZ_CAPTURED_ENDING) ? add_captured(list, path, error)
+                                                        : add_file(list, path, ALL_KEYS, error);
     const int before = list->count;
     return afz_case_files(path, add_fitted_file, list, error) &&
-           (list->count > before || afz_fail(error, "%s holds no .case file", path));
+           (list->count > before ||
+            afz_files_visit(path, AFZ_CAPTURED_ENDING, add_captured, list, error)) &&
+           (list->count > before ||
+            afz_fail(error, "%s holds no .case file, and no .safetensors file", path));
 }
 
 static bool add_shipped(afz_case_list *list, const char *name, afz_error *error) {

@@ -4,6 +4,7 @@
 
 #include "cli/cases.h"
 #include "fuzz/cost.h"
+#include "runner/captured.h"
 #include "runner/golden.h"
 
 /* Fitting may multiply a case's sizes, as when 65,536 tiny heads meet a kernel that needs long
@@ -30,7 +31,8 @@ static void case_for(afz_case *c, const afz_listed *listed, const afz_subject *s
     afz_error why;
     afz_case_parse(c, NULL, listed->text, &why);
     afz_case fitted = *c;
-    if (!subject || !afz_domain_fit(&fitted, &subject->domain, &why)) return;
+    if (subject && *c->tensors) afz_captured_fit(c, &subject->domain);
+    if (!subject || *c->tensors || !afz_domain_fit(&fitted, &subject->domain, &why)) return;
     if (!listed->fixed) restrain(&fitted, c, &subject->domain);
     for (const afz_key *key = afz_keys; key->name; key++)
         if ((listed->fixed & afz_key_bit(key)) && !afz_key_equal(key, c, &fitted)) return;

@@ -38,7 +38,7 @@ void afz_case_settle(afz_case *c) {
 bool afz_case_differs(const afz_case *a, const afz_case *b) {
     for (const afz_key *key = afz_keys; key->name; key++)
         if (!afz_key_equal(key, a, b)) return true;
-    return false;
+    return strcmp(a->tensors, b->tensors) != 0;
 }
 
 static bool check_sharing(const afz_case *c, afz_error *error) {

@@ -13,6 +13,7 @@ enum {
     AFZ_MAX_LENGTHS = 256, /* entries in a list of lengths */
     AFZ_MAX_LENGTH = 1 << 24,
     AFZ_MAX_HEAD_SIZE = 1024,
+    AFZ_TENSORS_PATH = 768,
 };
 
 /* The tensors of a problem. Those before AFZ_LAID_OUT have a layout of their own. */
@@ -74,6 +75,7 @@ typedef struct afz_case {
     afz_layout layout[AFZ_LAID_OUT];
     int64_t values, strength, position, seed;
     afz_lengths nq, nk;
+    char tensors[AFZ_TENSORS_PATH]; /* empty, or the file that holds the inputs, %-escaped */
 } afz_case;
 
 /* The keys that a text set, one bit for each row of afz_keys. */

@@ -67,19 +67,23 @@ static int by_name(const FTSENT **a, const FTSENT **b) {
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-bool afz_case_files(const char *folder,
-                    bool (*take)(void *state, const char *path, afz_error *error), void *state,
-                    afz_error *error) {
+bool afz_path_ends(const char *path, const char *ending) {
+    const char *last = strrchr(path, '.');
+    return last && strcasecmp(last, ending) == 0;
+}
+
+bool afz_files_visit(const char *folder, const char *ending,
+                     bool (*take)(void *state, const char *path, afz_error *error), void *state,
+                     afz_error *error) {
     char *const roots[] = {(char *)folder, NULL};
     FTS *tree = fts_open(roots, FTS_LOGICAL, by_name);
     if (!tree) return afz_fail(error, "%s: %s", folder, strerror(errno));
     bool fine = true;
     for (const FTSENT *entry = fts_read(tree); fine && entry; entry = fts_read(tree)) {
-        const char *ending = strrchr(entry->fts_name, '.');
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
             fine = afz_fail(error, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
-        else if (entry->fts_info == FTS_F && entry->fts_name[0] != '.' && ending &&
-                 strcasecmp(ending, ".case") == 0)
+        else if (entry->fts_info == FTS_F && entry->fts_name[0] != '.' &&
+                 afz_path_ends(entry->fts_name, ending))
             fine = take(state, entry->fts_path, error);
     }
     fts_close(tree);

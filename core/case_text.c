@@ -62,6 +62,9 @@ static bool take_word(void *state, const afz_word *word, afz_error *error) {
         return strcmp(word->value, "1") == 0 ||
                afz_fail(error, "the case has format=%.20s, and this version reads format=%d",
                         word->value, AFZ_CASE_FORMAT);
+    if (strcmp(word->key, "tensors") == 0)
+        return (*word->value && memccpy(p->c->tensors, word->value, 0, sizeof p->c->tensors)) ||
+               afz_fail(error, "tensors takes a path of under %d characters", AFZ_TENSORS_PATH);
     afz_key_set keys = 0;
     if (!afz_keys_for_word(&keys, &p->named, word->key, error)) return false;
     if (!word->value[0]) return afz_fail(error, "%s needs a value: %s=...", word->key, word->key);
@@ -121,8 +124,10 @@ void afz_key_format(char *text, size_t size, const afz_key *key, const afz_case 
 void afz_case_format(char text[AFZ_CASE_TEXT], const afz_case *c) {
     snprintf(text, AFZ_CASE_TEXT, "format=%d", AFZ_CASE_FORMAT);
     for (const afz_key *key = afz_keys; key->name; key++) {
-        if (!key->always_written && afz_key_is_default(key, c)) continue;
+        const bool generates = *c->tensors && (key == AFZ_KEY(values) || key == AFZ_KEY(seed));
+        if ((!key->always_written || generates) && afz_key_is_default(key, c)) continue;
         afz_append(text, AFZ_CASE_TEXT, " ");
         afz_key_format(text, AFZ_CASE_TEXT, key, c);
     }
+    if (*c->tensors) afz_append(text, AFZ_CASE_TEXT, " tensors=%s", c->tensors);
 }

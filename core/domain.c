@@ -207,6 +207,7 @@ static void mend(afz_case *c, const afz_domain *domain) {
 }
 
 bool afz_domain_fit(afz_case *c, const afz_domain *domain, afz_error *why) {
+    memset(c->tensors, 0, sizeof c->tensors);
     for (int round = 0; round < 4; round++) {
         for (const afz_key *key = afz_keys; key->name; key++)
             if (!afz_domain_takes(domain, key) && !afz_key_is_default(key, c))

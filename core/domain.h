@@ -55,7 +55,8 @@ bool afz_domain_admits(const afz_domain *domain, const afz_case *c, afz_error *w
 bool afz_domain_matches(const afz_domain *domain, const afz_case *c);
 
 /* Moves a case, which need not be valid, to a near one that the domain admits, and settles it. It
- * can fail where rules pull against each other, even if another case would fit. */
+ * can fail where rules pull against each other, even if another case would fit. The near one's
+ * inputs are generated. */
 bool afz_domain_fit(afz_case *c, const afz_domain *domain, afz_error *why);
 
 /* Gives K and V the lengths, size, format and layout of Q, as qkv=1 needs. */

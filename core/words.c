@@ -26,7 +26,7 @@ static bool is_joiner(char letter) {
 }
 
 /* Copies up to a blank or `stop`. A blank beside `,` or `|` does not end it. */
-static bool copy_part(char *out, size_t size, const char **text, char stop) {
+static bool copy_part(char *out, size_t size, const char **text, char stop, bool is_path) {
     const char *at = *text;
     size_t used = 0;
     for (;;) {
@@ -34,7 +34,8 @@ static bool copy_part(char *out, size_t size, const char **text, char stop) {
         const bool joined = is_joiner(*next) || (used && is_joiner(out[used - 1]));
         if (joined) at = next;
         if (at != next || !*at || *at == stop || used + 1 == size) break;
-        out[used++] = (char)tolower((unsigned char)*at++);
+        out[used++] = (char)(is_path ? *at : tolower((unsigned char)*at));
+        at++;
     }
     out[used] = '\0';
     *text = skip_blanks(at);
@@ -44,13 +45,14 @@ static bool copy_part(char *out, size_t size, const char **text, char stop) {
 bool afz_words_read(const char *text, afz_word_taker *take, void *state, afz_error *error) {
     afz_word word;
     for (const char *at = skip_blanks(text ? text : ""); *at;) {
-        if (!copy_part(word.key, sizeof word.key, &at, '='))
+        if (!copy_part(word.key, sizeof word.key, &at, '=', false))
             return afz_fail(error, "the word '%s...' is too long", word.key);
         word.has_value = *at == '=';
         word.value[0] = '\0';
         if (word.has_value) {
             at = skip_blanks(at + 1);
-            if (!copy_part(word.value, sizeof word.value, &at, '\0'))
+            const bool is_path = strcmp(word.key, "tensors") == 0;
+            if (!copy_part(word.value, sizeof word.value, &at, '\0', is_path))
                 return afz_fail(error, "the value of %s is too long", word.key);
         }
         if (!take(state, &word, error)) return false;

@@ -6,7 +6,7 @@
 
 AFZ_BEGIN_C
 
-/* In lower case, and without the spaces around `=`, `,` and `|`. */
+/* In lower case but for a path, and without the spaces around `=`, `,` and `|`. */
 typedef struct afz_word {
     char key[40];
     char value[3072];

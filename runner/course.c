@@ -214,7 +214,7 @@ static void finish_failure(const afz_trial *t) {
     afz_trial again = *t;
     again.call.result = &unused;
     again.call.error = &ignored;
-    again.exam.source = (afz_source){&again.exam.problem, &again.recipe};
+    if (t->exam.source.recipe) again.exam.source = (afz_source){&again.exam.problem, &again.recipe};
     if (needs_idle_device(&again))
         afz_append(
             result->detail, sizeof result->detail,
@@ -260,5 +260,6 @@ bool afz_runner_try(afz_result *result, afz_runner *runner, const afz_case *c, b
     if (result->verdict == AFZ_FAIL && !t.call.broken) finish_failure(&t);
     afz_stage_close(&runner->stage);
     afz_slot_trim(&runner->tensors, &runner->backend);
+    afz_inputs_free(&t.saved);
     return !t.call.broken;
 }

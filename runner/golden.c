@@ -4,7 +4,7 @@
 
 #include "core/files/safetensors.h"
 #include "core/files/saved.h"
-#include "core/inputs.h"
+#include "runner/captured.h"
 
 enum { ANSWERS = 4 };
 
@@ -60,7 +60,7 @@ bool afz_golden_save(const char *path, const afz_case *c, const afz_verify_optio
     afz_inputs inputs;
     if (!afz_memory_require(bytes + (double)(doubles * sizeof(double)), afz_host_memory(), "host",
                             error) ||
-        !afz_inputs_make(&inputs, c, error))
+        !afz_inputs_get(&inputs, c, error))
         return false;
     exam.problem = inputs.problem;
     exam.problem.out.data = exam.problem.lse.data = NULL;

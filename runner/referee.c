@@ -48,9 +48,11 @@ bool afz_referee_ask(afz_referee *referee, const afz_exam *exam, const afz_scan 
     memcpy(lengths, exam->problem.host_q_lengths, entries * sizeof *lengths);
     memcpy(lengths + entries, exam->problem.host_k_lengths, entries * sizeof *lengths);
     referee->exam = *exam;
-    referee->recipe = *exam->source.recipe;
     referee->scan = *scan;
-    referee->exam.source = (afz_source){&referee->exam.problem, &referee->recipe};
+    if (exam->source.recipe) {
+        referee->recipe = *exam->source.recipe;
+        referee->exam.source = (afz_source){&referee->exam.problem, &referee->recipe};
+    }
     referee->exam.problem.host_q_lengths = referee->recipe.q_lengths = lengths;
     referee->exam.problem.host_k_lengths = referee->recipe.k_lengths = lengths + entries;
     const bool asked = true;

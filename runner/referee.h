@@ -13,7 +13,7 @@ typedef struct afz_referee {
     pthread_t thread;
     int asker, answerer; /* the ends of a socket */
 
-    /* The question, which borrows nothing. */
+    /* The question, which borrows nothing but inputs that came from a file. */
     afz_exam exam;
     afz_recipe recipe;
     int32_t *lengths;
@@ -23,8 +23,8 @@ typedef struct afz_referee {
     afz_error error;
 } afz_referee;
 
-/* afz_judge_rule in two halves, for an exam whose source is a recipe. Each question that was taken
- * must be awaited before the next. */
+/* afz_judge_rule in two halves, for an exam whose source is on the host. Each question that was
+ * taken must be awaited before the next. */
 bool afz_referee_ask(afz_referee *referee, const afz_exam *exam, const afz_scan *scan,
                      afz_error *error);
 bool afz_referee_await(afz_result *result, afz_referee *referee, afz_error *error);

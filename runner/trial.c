@@ -1,6 +1,7 @@
 #include "runner/trial.h"
 
-#include "core/inputs.h"
+#include "core/generate.h"
+#include "runner/captured.h"
 
 enum { TENSOR_ALIGNMENT = 256 };
 
@@ -21,18 +22,33 @@ bool afz_trial_allocate(afz_trial *t) {
         if (afz_problem_tensor(p, role)->shape[0])
             afz_problem_tensor(p, role)->data = r->tensors.base + starts[role];
     t->exam.scratch = r->tensors.base + starts[AFZ_ROLES];
-    return true;
+    return !*t->c->tensors || afz_inputs_get(&t->saved, t->c, t->call.error);
+}
+
+static void copy_saved(const afz_trial *t) {
+    for (int role = 0; role < AFZ_ROLES; role++) {
+        const afz_tensor *from = afz_problem_tensor(&t->saved.problem, role);
+        if (from->data && afz_role_is_input(role))
+            t->runner->backend.copy(afz_problem_tensor(&t->exam.problem, role)->data, from->data,
+                                    afz_tensor_bytes(from));
+    }
 }
 
 void afz_trial_generate(afz_trial *t) {
     const afz_runner *r = t->runner;
     afz_exam *exam = &t->exam;
-    afz_facts facts;
-    afz_recipe_make(&t->recipe, &facts, t->c, &exam->problem);
-    r->backend.generate(&exam->problem, &t->recipe, r->backend.stream);
+    afz_facts facts = {0};
+    if (*t->c->tensors) {
+        copy_saved(t);
+        exam->source = t->saved.source;
+    } else {
+        afz_recipe_make(&t->recipe, &facts, t->c, &exam->problem);
+        r->backend.generate(&exam->problem, &t->recipe, r->backend.stream);
+        exam->source =
+            (afz_source){&exam->problem, r->backend.device == AFZ_CUDA ? &t->recipe : NULL};
+    }
     afz_terms_make(&exam->terms, &exam->problem, &r->subject.contract, r->profile,
                    &r->subject.conventions, &facts);
-    exam->source = (afz_source){&exam->problem, r->backend.device == AFZ_CUDA ? &t->recipe : NULL};
     exam->stream = r->backend.stream;
     exam->seed = (uint64_t)t->c->seed;
 }
@@ -41,7 +57,7 @@ void afz_trial_generate(afz_trial *t) {
 static bool judge_on_host(afz_result *result, const afz_trial *t) {
     const afz_backend *backend = &t->runner->backend;
     afz_inputs host;
-    if (!afz_inputs_make(&host, t->c, t->call.error)) return false;
+    if (!afz_inputs_get(&host, t->c, t->call.error)) return false;
     afz_exam exam = t->exam;
     const afz_problem *device = &t->exam.problem;
     exam.problem = host.problem;

@@ -2,6 +2,7 @@
 #ifndef AFZ_RUNNER_TRIAL_H
 #define AFZ_RUNNER_TRIAL_H
 
+#include "core/inputs.h"
 #include "oracle/oracle.h"
 #include "runner/launch.h"
 
@@ -11,6 +12,7 @@ typedef struct afz_trial {
     const afz_case *c;
     afz_exam exam;
     afz_recipe recipe;
+    afz_inputs saved;  /* the host's copy of inputs that come from a file */
     uint64_t in_batch; /* the hash of one entry's outputs, to hold against that entry alone */
     bool pending;      /* the referee has yet to give the first launch's verdict */
 } afz_trial;

@@ -24,8 +24,8 @@ bool afz_verify_judge(afz_result *result, afz_exam *exam, const afz_facts *facts
 }
 
 /* A typed window is the one that the kernel was handed, and conventions may hold case keys. */
-static bool describe(afz_case *c, afz_verifying *v, const char *words, const char *convention_words,
-                     afz_error *error) {
+bool afz_verify_describe(afz_case *c, afz_verifying *v, const char *words,
+                         const char *convention_words, afz_error *error) {
     afz_conventions conventions;
     if (!afz_conventions_parse(&conventions, convention_words, error)) return false;
     char *all = NULL;
@@ -44,7 +44,7 @@ static bool describe(afz_case *c, afz_verifying *v, const char *words, const cha
     return afz_case_check(c, error);
 }
 
-static bool load(afz_problem *p, afz_verifying *v, const afz_case *c, afz_error *error) {
+bool afz_verify_load_all(afz_problem *p, afz_verifying *v, const afz_case *c, afz_error *error) {
     if (!afz_memory_require(afz_case_problem(p, c), afz_host_memory(), "host", error)) return false;
     int32_t *lengths = calloc(2 * (size_t)c->b, sizeof *lengths);
     if (!lengths) return afz_fail(error, "out of memory");
@@ -100,16 +100,27 @@ static bool judge(afz_result *result, afz_inputs *inputs, afz_verifying *v, cons
     return true;
 }
 
+bool afz_verify_arrays(afz_result *result, afz_case *c, afz_verifying *v, const char *words,
+                       const afz_verify_options *options, afz_error *error) {
+    afz_inputs inputs = {0};
+    const bool ok = afz_saved_require(&v->saved, AFZ_OUT, error) &&
+                    afz_verify_describe(c, v, words, options->conventions, error) &&
+                    afz_verify_load_all(&inputs.problem, v, c, error) &&
+                    judge(result, &inputs, v, c, *options, error);
+    afz_inputs_free(&inputs);
+    return ok;
+}
+
+void afz_verify_close(afz_verifying *v) {
+    for (int i = 0; i < AFZ_COUNT(v->values); i++) free(v->values[i]);
+    afz_saved_close(&v->saved);
+}
+
 bool afz_verify(afz_result *result, afz_case *c, const char *path, const char *words,
                 const afz_verify_options *options, afz_error *error) {
     afz_verifying v = {0};
-    afz_inputs inputs = {0};
     const bool ok = afz_saved_open(&v.saved, path, error) &&
-                    describe(c, &v, words, options->conventions, error) &&
-                    load(&inputs.problem, &v, c, error) &&
-                    judge(result, &inputs, &v, c, *options, error);
-    afz_inputs_free(&inputs);
-    for (int i = 0; i < AFZ_COUNT(v.values); i++) free(v.values[i]);
-    afz_saved_close(&v.saved);
+                    afz_verify_arrays(result, c, &v, words, options, error);
+    afz_verify_close(&v);
     return ok || afz_fail(error, "%.120s: %s", path, error->text);
 }

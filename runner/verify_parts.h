@@ -4,6 +4,7 @@
 
 #include "core/files/saved.h"
 #include "core/keys.h"
+#include "runner/verify.h"
 
 /* A saved array along the problem's four axes. An axis that is broadcast has length 1. */
 typedef struct afz_view {
@@ -18,6 +19,15 @@ typedef struct afz_verifying {
     afz_view views[AFZ_ROLES];
     char notes[160]; /* what was done that the file did not say */
 } afz_verifying;
+
+/* afz_verify, on the arrays that `v` holds already; and its first two steps. */
+bool afz_verify_arrays(afz_result *result, afz_case *c, afz_verifying *v, const char *words,
+                       const afz_verify_options *options, afz_error *error);
+bool afz_verify_describe(afz_case *c, afz_verifying *v, const char *words,
+                         const char *convention_words, afz_error *error);
+bool afz_verify_load_all(afz_problem *p, afz_verifying *v, const afz_case *c, afz_error *error);
+
+void afz_verify_close(afz_verifying *v);
 
 /* Takes the file's own keys and then the typed ones. Refuses those that mean nothing here. */
 bool afz_verify_read_keys(afz_verifying *v, const char *words, afz_error *error);

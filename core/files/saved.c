@@ -64,6 +64,11 @@ static bool on_array(void *state, const char *name, const afz_array *array, afz_
     return role < 0 || keep(state, role, array, error);
 }
 
+bool afz_saved_add(afz_saved *saved, const char *name, const afz_array *array, afz_error *error) {
+    return afz_name_require(spellings, name, "tensor", error) >= 0 &&
+           on_array(saved, name, array, error);
+}
+
 static bool on_metadata(void *state, const char *key, const char *value, afz_error *error) {
     const int text = afz_name_find(afz_saved_text_names, key);
     if (text < 0) return true;
@@ -122,8 +127,11 @@ static bool read_file(afz_saved *saved, const char *path, afz_error *error) {
 bool afz_saved_open(afz_saved *saved, const char *path, afz_error *error) {
     *saved = (afz_saved){0};
     DIR *folder = opendir(path);
-    if (!(folder ? read_folder(saved, folder, error) : read_file(saved, path, error))) return false;
-    for (int role = AFZ_Q; role <= AFZ_OUT; role++)
+    return folder ? read_folder(saved, folder, error) : read_file(saved, path, error);
+}
+
+bool afz_saved_require(const afz_saved *saved, afz_role last, afz_error *error) {
+    for (afz_role role = AFZ_Q; role <= last; role++)
         if (!saved->arrays[role].data)
             return afz_fail(error, "the tensor %s is missing; found %s", afz_role_names[role],
                             *saved->names ? saved->names : "none");

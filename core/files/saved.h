@@ -21,9 +21,15 @@ typedef struct afz_saved {
     int mapped;
 } afz_saved;
 
-/* Maps the files, and requires q, k, v and out. Close it whether or not this succeeds. Messages
- * leave the path to the caller. */
+/* Maps the files. Close it whether or not this succeeds. Messages leave the path to the caller. */
 bool afz_saved_open(afz_saved *saved, const char *path, afz_error *error);
+
+/* Borrows one more array, under a role's name. An afz_saved of all zeros holds none. */
+bool afz_saved_add(afz_saved *saved, const char *name, const afz_array *array, afz_error *error);
+
+/* Requires the roles from q to `last`. */
+bool afz_saved_require(const afz_saved *saved, afz_role last, afz_error *error);
+
 void afz_saved_close(afz_saved *saved);
 
 #endif
