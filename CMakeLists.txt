@@ -98,6 +98,7 @@ list(GET libfuzzer 0 AFZ_LIBFUZZER)
 
 enable_testing()
 afz_layer(core jansson)
+add_subdirectory(profiles)
 afz_layer(kernels)
 afz_layer(oracle afz_core mpfr gmp sleef)
 afz_layer(runner afz_oracle afz_kernels ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 #ifndef AFZ_CLI_CLI_H
 #define AFZ_CLI_CLI_H
 
-#include "core/base.h"
+#include "core/profile.h"
 
 enum { AFZ_EXIT_CLEAN = 0, AFZ_EXIT_FINDING = 1, AFZ_EXIT_ERROR = 2 };
 enum { AFZ_MAX_SELECTORS = 256, AFZ_WORDS_SIZE = 16384, AFZ_COMPILE_TIMEOUT = 120 };
@@ -17,6 +17,7 @@ typedef struct afz_options {
     const char *cases_from, *save_tensors, *format;
     double time, runs, seed, timeout, compile_timeout, min_judged, jobs;
     bool resume, unguided, stop_at_first, minimise, shrink, help;
+    afz_profile profile; /* of --arch; all zero without it */
 } afz_options;
 
 typedef struct afz_command {

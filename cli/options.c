@@ -40,7 +40,7 @@ static const option_row rows[] = {
     {"known", "FILE", TEXT, AT(known), "findings that do not fail the run", 0, 0},
     {"contract", "WORDS", TEXT, AT(contract), "where the kernel rounds, as in 'flash scaled_q'", 0, 0},
     {"conventions", "WORDS", TEXT, AT(conventions), "what the tensors mean, as in 'lse=base2'", 0, 0},
-    {"arch", "NAME", TEXT, AT(arch), "whose tensor cores to allow for, as in ampere", 0, 0},
+    {"arch", "NAME|FILE", TEXT, AT(arch), "a profile of tensor cores, as in ampere", 0, 0},
     {"oracle", "mpfr", TEXT, AT(oracle), "judge every element with MPFR alone; slow", 0, 0},
     {"timeout", "SECONDS", SECONDS, AT(timeout), "for a launch (default: 5, more for a large case)", 1e-3, 1e9},
     {"compile-timeout", "SECONDS", SECONDS, AT(compile_timeout), "for loading, and for prepare (default: 120)", 1e-3, 1e9},
@@ -113,6 +113,7 @@ bool afz_options_parse(afz_options *options, const afz_command *command, int arg
     }
     options->operands = argv + optind;
     options->operand_count = argc - optind;
+    if (options->arch && !afz_profile_load(&options->profile, options->arch, error)) return false;
     static const char *const oracles[] = {"mpfr", "tiered", NULL};
     return !options->oracle || afz_name_require(oracles, options->oracle, "oracle", error) >= 0;
 }

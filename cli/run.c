@@ -64,15 +64,14 @@ static void note_seconds(afz_run *run, const char *option, double seconds, doubl
 
 static bool read_options(afz_run *run, afz_error *error) {
     const afz_options *o = run->options;
-    if (o->arch && !afz_profile_named(o->arch, error)) return false;
     /* Where cores are plenty, two are left to the supervisor and libFuzzer, which poll. */
     const int cores = omp_get_num_procs();
     run->worker = (afz_worker_options){
+        .runner.profile = o->profile,
         .runner.mpfr_only = afz_options_mpfr_only(o),
         .timeout = o->timeout,
         .compile_timeout = o->compile_timeout,
         .threads = (int)afz_imax((cores >= 8 ? cores - 2 : cores) / (int)o->jobs, 1)};
-    snprintf(run->worker.runner.arch, sizeof run->worker.runner.arch, "%s", o->arch ? o->arch : "");
     run->machines[AFZ_CPU].memory = afz_host_memory();
     note_for_replay(run, "--contract", o->contract);
     note_for_replay(run, "--arch", o->arch);
@@ -104,6 +103,11 @@ bool afz_run_open(afz_run *run, afz_error *error) {
     strftime(path, sizeof path, "attnfuzz-runs/%Y%m%d-%H%M%S", gmtime(&now));
     afz_append(path, sizeof path, "-%s-%d", o->command, (int)getpid());
     const char *own_arch = *gpu->gpu ? afz_profile_of_card(gpu->capability)->name : NULL;
+    if (own_arch && !o->arch && strcmp(own_arch, "any") == 0)
+        fprintf(stderr,
+                "attnfuzz: %s has no profile, so it is judged by the most cautious, `any`; "
+                "`attnfuzz probe` writes one for --arch\n",
+                gpu->gpu);
     const afz_run_record record = {.version = AFZ_VERSION,
                                    .command = o->command,
                                    .gpu = *gpu->gpu ? gpu->gpu : NULL,

@@ -172,7 +172,7 @@ static bool save_tensors(const afz_case_list *list, const afz_run *run, afz_erro
     const afz_verify_options options = {
         .contract = subject ? subject->declared.contract : o->contract,
         .conventions = subject ? subject->declared.conventions : NULL,
-        .profile = o->arch ? afz_profile_named(o->arch, error) : NULL,
+        .profile = o->arch ? &o->profile : NULL,
         .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR : AFZ_TIER_CPU};
     afz_case c;
     case_for(&c, list->of, subject);

@@ -11,13 +11,12 @@ static bool judge_file(afz_trial_record *record, afz_case *c, const afz_options 
     if (used < o->operand_count)
         return afz_fail(error, "verify takes one file, and '%s' is not key=value",
                         o->operands[used]);
-    const afz_verify_options options = {
-        .contract = o->contract,
-        .conventions = o->conventions,
-        .profile = o->arch ? afz_profile_named(o->arch, error) : NULL,
-        .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR : AFZ_TIER_CPU};
-    return (!o->arch || options.profile) &&
-           afz_verify(&record->result, c, o->operands[0], words, &options, error);
+    const afz_verify_options options = {.contract = o->contract,
+                                        .conventions = o->conventions,
+                                        .profile = o->arch ? &o->profile : NULL,
+                                        .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR
+                                                                         : AFZ_TIER_CPU};
+    return afz_verify(&record->result, c, o->operands[0], words, &options, error);
 }
 
 static int verify(const afz_options *options) {

@@ -25,6 +25,7 @@ static const contract_word contract_words[] = {
     {WORD(tf32x3, SWITCH)},
     {WORD(rounded_sum, SWITCH)},
     {WORD(normalised_p, SWITCH)},
+    {WORD(by_format, SWITCH)},
     {WORD(alibi_by_key, SWITCH)},
     {WORD(fused_rescale, SWITCH)},
     {WORD(tanh_approx, SWITCH)},

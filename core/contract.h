@@ -12,7 +12,7 @@ enum { AFZ_PRESET_F32, AFZ_PRESET_FLASH, AFZ_PRESET_FLASH8 };
 typedef struct afz_contract {
     int preset;
     bool scaled_q, rounded_scores, tf32, tf32x3, rounded_sum, normalised_p, alibi_by_key;
-    bool fused_rescale, tanh_approx, flush, lagging_max;
+    bool fused_rescale, tanh_approx, flush, lagging_max, by_format;
     int p, v, partials, accumulator;
     double poly_exp, p_scale, promote, rescale_every, splits, max_score;
 } afz_contract;

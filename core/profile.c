@@ -1,39 +1,92 @@
 #include "core/profile.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "core/words.h"
 
-/* Measured by Khattak and Mikaitis (arXiv 2512.07004); Blackwell's 8-bit adder is from MMA-Sim
- * (arXiv 2511.10909). Where a generation lacks a format, it has the widest error of the others. */
-static const afz_profile profiles[] = {
-    {"any", {4, 23, 23}, {4, 24, 23}, {16, 13, 13}},
-    {"volta", {4, 23, 23}, {4, 24, 23}, {16, 13, 13}},
-    {"ampere", {8, 24, 23}, {4, 24, 23}, {16, 13, 13}},
-    {"ada", {8, 24, 23}, {4, 24, 23}, {16, 13, 13}},
-    {"hopper", {16, 25, 23}, {8, 25, 23}, {32, 13, 13}},
-    {"blackwell", {16, 25, 23}, {8, 25, 23}, {32, 25, 23}},
+/* ex2.approx is within 2 ulp of the correctly rounded result, and so within 2.5 of the exact. */
+const double afz_documented_errors[AFZ_FUNCTIONS] = {
+    [AFZ_EX2] = 5 * 0x1p-24, [AFZ_LG2] = 0x1p-22, [AFZ_RCP] = 0x1p-23, [AFZ_TANH] = 0x1p-11};
+
+static const struct {
+    const char *name, *text;
+} files[] = {
+#include "profiles.inc"
 };
 
+static afz_profile shipped[AFZ_COUNT(files)];
+
+/* A test holds that they parse. */
+static void parse_shipped(void) {
+    afz_error error;
+    for (int i = 0; i < AFZ_COUNT(files); i++)
+        afz_profile_parse(&shipped[i], files[i].name, files[i].text, &error);
+}
+
+const afz_profile *afz_profile_shipped(int index) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, parse_shipped);
+    return index < AFZ_COUNT(files) ? &shipped[index] : NULL;
+}
+
+const char *afz_profile_shipped_text(int index) {
+    return index < AFZ_COUNT(files) ? files[index].text : NULL;
+}
+
 const afz_profile *afz_profile_named(const char *name, afz_error *error) {
-    const char *names[AFZ_COUNT(profiles) + 1] = {NULL};
-    for (int i = 0; i < AFZ_COUNT(profiles); i++) names[i] = profiles[i].name;
-    const int found = afz_name_require(names, name, "architecture", error);
-    return found < 0 ? NULL : &profiles[found];
+    const char *names[AFZ_COUNT(files) + 1] = {NULL};
+    for (int i = 0; i < AFZ_COUNT(files); i++) {
+        if (strcasecmp(name, files[i].name) == 0) return afz_profile_shipped(i);
+        names[i] = files[i].name;
+    }
+    afz_name_require(names, name, "architecture", error);
+    return NULL;
 }
 
 const afz_profile *afz_profile_of_card(int capability) {
-    switch (capability) {
-    case 70: return &profiles[1];
-    case 80:
-    case 86: return &profiles[2];
-    case 89: return &profiles[3];
-    case 90: return &profiles[4];
-    case 100: return &profiles[5];
-    default: return &profiles[0];
-    }
+    for (int i = 0; afz_profile_shipped(i); i++)
+        for (int c = 0; c < AFZ_COUNT(shipped[i].cards) && shipped[i].cards[c]; c++)
+            if (shipped[i].cards[c] == capability) return &shipped[i];
+    return afz_profile_named("any", &(afz_error){""});
+}
+
+bool afz_profile_load(afz_profile *profile, const char *name, afz_error *error) {
+    const afz_profile *named = afz_profile_named(name, error);
+    if (named) *profile = *named;
+    if (named || (!strpbrk(name, "./") && access(name, F_OK) != 0)) return named;
+    char *text = afz_text_load(name, error);
+    const bool parsed = text && afz_profile_parse(profile, name, text, error);
+    free(text);
+    return parsed;
+}
+
+/* An adder with the fewest products and bits of two errs at least as much as either. mma.sync on
+ * the f16 adder counts only if it keeps fewer bits: its blocks start from zero. */
+afz_adder afz_profile_roughest(const afz_profile *profile, int dtype) {
+    const afz_adder *sync = &profile->adders[AFZ_MMA_SYNC][dtype];
+    afz_adder a = profile->adders[AFZ_WGMMA][dtype];
+    if (!a.products && sync->products && !sync->via_f16) return *sync;
+    if (!a.products) a = afz_profile_of_card(0)->adders[AFZ_WGMMA][dtype];
+    if (!sync->products) return a;
+    a.flushes |= sync->flushes;
+    if (sync->aligning != AFZ_TO_NEAREST) a.aligning = sync->aligning;
+    if (sync->rounding != AFZ_TO_NEAREST) a.rounding = sync->rounding;
+    if (sync->via_f16 && sync->aligned >= a.aligned && sync->kept >= a.kept) return a;
+    a.products = (int)afz_imin(a.products, sync->products);
+    a.aligned = (int)afz_imin(a.aligned, sync->aligned);
+    a.kept = (int)afz_imin(a.kept, sync->kept);
+    return a;
+}
+
+static double rounding_error(int bits, int rounding) {
+    return ldexp(rounding == AFZ_TO_NEAREST ? 0.5 : 1, -bits);
 }
 
 double afz_adder_error(const afz_adder *adder) {
-    return (adder->products + 1) * ldexp(1, -adder->aligned) + ldexp(1, -adder->kept);
+    return (adder->products + 1) * rounding_error(adder->aligned, adder->aligning) +
+           rounding_error(adder->kept, adder->rounding);
 }

@@ -121,6 +121,7 @@ AFZ_INLINE double afz_sum_error(const afz_terms *t, double keys, double sight, d
     }
     const double splits = afz_min(keys, t->splits > 0 ? t->splits : rescales);
     return afz_compound(chain + rescales * t->rescale_error + AFZ_FINAL_ROUNDINGS * AFZ_U32 +
+                        2 * t->rcp_excess +
                         t->accumulator_unit * (afz_min(keys, floor(sight / 16) + 4) + rescales) +
                         t->partial_unit * (fair ? sqrt(splits) : 1));
 }
@@ -136,6 +137,7 @@ AFZ_INLINE afz_row afz_row_make(const afz_terms *t, const afz_extent *x) {
     /* No maximum that a key meets is larger in size than |m| + (m - s). */
     r.slack = by_size * fabs(x->peak) + t->exp_error +
               AFZ_U32 * (AFZ_EXP_ROUNDINGS * rescales + AFZ_ROW_ROUNDINGS + 4 * log(x->keys + 1)) +
+              t->ex2_excess * (rescales + 2) + t->lg2_excess * (log(x->keys + 1) + 1) +
               (t->alibi_by_key ? (by_size + t->added) * x->shift : 0);
     r.slope = by_size + 4 * AFZ_U32;
     /* The kernel's own maximum, which sets the scale of its P, is at most this much above m. */

@@ -18,12 +18,28 @@ static void flush_floor(afz_floor *f, double normal, double least_error) {
     f->floor = fmax(f->floor, normal / least_error);
 }
 
-/* The adder of a product whose operands are in `dtype`; NULL if it is plain float32. */
-static const afz_adder *adder_for(const afz_contract *c, const afz_profile *profile,
-                                  int64_t dtype) {
-    if (c->preset == AFZ_PRESET_FLASH8 && afz_dtype_is_8bit(dtype)) return &profile->narrow;
-    if (c->tf32 || c->tf32x3) return &profile->tf32;
-    return c->preset == AFZ_PRESET_F32 || dtype == AFZ_F32 ? NULL : &profile->half;
+/* The adder of a product whose operands are in `dtype`; one of no products if it is plain float32.
+ * 8-bit operands that are widened may go to either 16-bit adder. */
+static afz_adder adder_for(const afz_contract *c, const afz_profile *profile, int64_t dtype) {
+    const bool byte = afz_dtype_is_8bit(dtype);
+    if (c->preset == AFZ_PRESET_FLASH8 && byte) return afz_profile_roughest(profile, (int)dtype);
+    if (c->tf32 || c->tf32x3) return afz_profile_roughest(profile, AFZ_F32);
+    if (c->preset == AFZ_PRESET_F32 || dtype == AFZ_F32) return (afz_adder){0};
+    if (!byte) return afz_profile_roughest(profile, (int)dtype);
+    const afz_adder f16 = afz_profile_roughest(profile, AFZ_F16);
+    const afz_adder bf16 = afz_profile_roughest(profile, AFZ_BF16);
+    return afz_adder_error(&bf16) / bf16.products > afz_adder_error(&f16) / f16.products ? bf16
+                                                                                         : f16;
+}
+
+/* The fraction bits of an accumulator that outlast a block. */
+static int bits_kept(const afz_adder *adder) {
+    return (int)afz_imin(adder->aligned, adder->kept);
+}
+
+/* How much more a function errs in the profile than the counts of roundings in limit.h allow. */
+static double excess(const afz_profile *profile, afz_function function) {
+    return fmax(profile->errors[function] - afz_documented_errors[function], 0);
 }
 
 /* What cutting one float32 operand to tf32 loses; three passes keep 20 bits of it. */
@@ -42,20 +58,19 @@ static double dot_chain(const afz_problem *p, const afz_contract *c, const afz_a
     /* Whole numbers earn nothing in float32, where Q may be scaled before the product. */
     const double plain = (p->d + 1) * AFZ_U32;
     if (!adder) return plain;
-    if (facts->integer_bound && !c->scaled_q && top < ldexp(1, adder->kept)) return plain;
+    if (facts->integer_bound && !c->scaled_q && top < ldexp(1, bits_kept(adder))) return plain;
     const double blocks = (double)afz_ceil_div(p->d, adder->products) + 1;
     const bool cut = p->q.dtype == AFZ_F32 || p->k.dtype == AFZ_F32;
     return fmax(plain, blocks * block_error(c, adder)) + (cut ? (2 + c->tf32x3) * tf32_loss(c) : 0);
 }
 
 static void score_terms(afz_terms *t, const afz_problem *p, const afz_contract *c,
-                        const afz_profile *profile) {
+                        const afz_adder *adder) {
     const afz_format *input = &afz_formats[p->q.dtype];
-    const afz_adder *adder = adder_for(c, profile, p->q.dtype);
     /* Two descales, the scale, log2(e) and its own rounding, and a division by the cap. */
     double dot = dot_chain(p, c, adder, &t->facts) + 6 * AFZ_U32;
     t->added = 4 * AFZ_U32;
-    t->cap_relative = c->tanh_approx ? 0x1p-11 : 0;
+    t->cap_relative = c->tanh_approx ? afz_documented_errors[AFZ_TANH] : 0;
     if (adder) {
         t->q = floor_at(input->min_normal);
         t->k = floor_at(afz_formats[p->k.dtype].min_normal);
@@ -122,7 +137,7 @@ static void sum_terms(afz_terms *t, const afz_contract *c, const afz_adder *adde
     t->block_error = block_error(c, adder);
     t->promote = adder ? c->promote : 0;
     t->rescale_keys = c->rescale_every > 0 ? c->rescale_every : 16;
-    t->rescale_error = AFZ_U32 + (adder && adder->kept < 23 ? ldexp(1, -adder->kept) : 0);
+    t->rescale_error = AFZ_U32 + (adder && bits_kept(adder) < 23 ? ldexp(1, -bits_kept(adder)) : 0);
     t->splits = c->splits;
     if (c->accumulator >= 0) {
         t->accumulator_unit = afz_formats[c->accumulator].unit;
@@ -135,6 +150,13 @@ static void sum_terms(afz_terms *t, const afz_contract *c, const afz_adder *adde
         t->max_v = fmin(t->max_v, afz_formats[c->partials].max / 2);
     }
     t->max_sum /= fmax(c->p_scale, 1) * (c->lagging_max ? 256 : 1);
+}
+
+static void function_terms(afz_terms *t, const afz_contract *c, const afz_profile *profile) {
+    t->ex2_excess = afz_compound(excess(profile, AFZ_EX2));
+    t->lg2_excess = excess(profile, AFZ_LG2);
+    t->rcp_excess = afz_compound(excess(profile, AFZ_RCP));
+    if (c->tanh_approx) t->cap_relative += excess(profile, AFZ_TANH);
 }
 
 void afz_terms_make(afz_terms *terms, const afz_problem *problem, const afz_contract *contract,
@@ -157,8 +179,14 @@ void afz_terms_make(afz_terms *terms, const afz_problem *problem, const afz_cont
         .own = 0x1p-29 * ((problem->d + 8) / 6.0 + 4),
         .facts = *facts,
     };
-    const afz_adder *adder = adder_for(contract, profile, p_dtype(problem, contract));
-    score_terms(terms, problem, contract, profile);
-    weight_terms(terms, problem, contract, adder);
-    sum_terms(terms, contract, adder);
+    afz_contract c = *contract;
+    if (c.by_format && afz_dtype_is_8bit(problem->q.dtype)) c.preset = AFZ_PRESET_FLASH8;
+    if (c.by_format && problem->q.dtype == AFZ_F32) c.tf32 = !c.tf32x3;
+    const afz_adder of_scores = adder_for(&c, profile, problem->q.dtype);
+    const afz_adder of_values = adder_for(&c, profile, p_dtype(problem, &c));
+    c.flush |= of_scores.flushes || of_values.flushes;
+    score_terms(terms, problem, &c, of_scores.products ? &of_scores : NULL);
+    weight_terms(terms, problem, &c, of_values.products ? &of_values : NULL);
+    sum_terms(terms, &c, of_values.products ? &of_values : NULL);
+    function_terms(terms, &c, profile);
 }

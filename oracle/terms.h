@@ -38,6 +38,9 @@ typedef struct afz_terms {
     double rescale_error; /* of storing the accumulator again after a rescale */
     double accumulator_unit, partial_unit, sum_tiny, splits;
 
+    /* What the profile's functions err by beyond their documented bounds; 0 in the shipped ones. */
+    double ex2_excess, lg2_excess, rcp_excess;
+
     /* Past these sizes the contract does not hold, and a case is declined. */
     double max_score, max_dot, max_scaled_q, max_v, max_sum;
 

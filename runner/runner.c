@@ -13,9 +13,9 @@ bool afz_runner_open(afz_runner *runner, afz_error *error) {
     if (gpu && runner->options.trace_launches && !afz_trace_start(&refusal))
         afz_append(machine->note, sizeof machine->note,
                    "going on without coverage of GPU launches: %s", refusal.text);
-    const char *arch = runner->options.arch;
-    runner->profile = gpu && !*arch ? afz_profile_of_card(machine->capability)
-                                    : afz_profile_named(*arch ? arch : "hopper", error);
+    runner->profile =
+        gpu ? afz_profile_of_card(machine->capability) : afz_profile_named("hopper", error);
+    if (runner->options.profile.size) runner->profile = &runner->options.profile;
     runner->stage.backend = &runner->backend;
     runner->stage.subject = &runner->subject;
     return runner->profile;

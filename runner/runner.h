@@ -9,7 +9,7 @@
 #include "runner/stage.h"
 
 typedef struct afz_runner_options {
-    char arch[32];       /* empty for the device's own */
+    afz_profile profile; /* all zero for the device's own */
     bool mpfr_only;      /* --oracle mpfr */
     bool trace_launches; /* for the fuzzer's coverage */
 } afz_runner_options;

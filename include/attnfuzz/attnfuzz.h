@@ -4,5 +4,6 @@
 
 #include "attnfuzz/formats.h"
 #include "attnfuzz/kernel.h"
+#include "attnfuzz/profile.h"
 
 #endif

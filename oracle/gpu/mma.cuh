@@ -82,7 +82,7 @@ __device__ inline void multiply(float (&sum)[2][2], const Left<float> &left, flo
 /* The factor that raises a tf32 sum of `terms` terms, none negative, over the true sum.
  * Requires: `cut` of each term's two operands may have more than 10 fraction bits.
  * Because:  such an operand loses under 2^-10 of itself. A step loses under 2^-20 of the sum so far
- *           in every tf32 adder of core/profile.c; twice that also covers a float32 rounding of
+ *           in every tf32 adder of profiles/; twice that also covers a float32 rounding of
  *           each operand. Underflow loses at most FLT_MIN a term, which the caller adds. */
 constexpr double inflation(int cut, int terms) {
     return 1 / (1 - cut * 0x1p-10 - (terms / STEP + 1) * 0x1p-19);

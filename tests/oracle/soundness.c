@@ -59,8 +59,8 @@ Test(soundness, a_block_is_off_by_at_most_the_adders_error_and_can_come_near_it)
     for (int i = 0; i < 3 * AFZ_COUNT(names); i++) {
         afz_error error;
         const afz_profile *p = afz_profile_named(names[i / 3], &error);
-        const double worst =
-            worst_block((const afz_adder *[]){&p->half, &p->tf32, &p->narrow}[i % 3]);
+        const afz_adder adder = afz_profile_roughest(p, (int[]){AFZ_F16, AFZ_F32, AFZ_E4M3}[i % 3]);
+        const double worst = worst_block(&adder);
         cr_expect(worst <= 1 && worst > 0.5, "%s, adder %d: %g", p->name, i % 3, worst);
     }
 }
@@ -106,9 +106,8 @@ static void attend_row(sitting *s, const afz_adder *adder, int64_t i) {
 static afz_result attend(sitting *s) {
     afz_error error;
     const afz_profile *hopper = afz_profile_named("hopper", &error);
-    const bool narrow = afz_dtype_is_8bit(s->exam.problem.q.dtype);
     for (int64_t i = 0; i < s->rows; i++)
-        attend_row(s, narrow ? &hopper->narrow : &hopper->half, i);
+        attend_row(s, &hopper->adders[AFZ_WGMMA][s->exam.problem.q.dtype], i);
     const afz_result result = sitting_judge(s);
     cr_expect_neq(result.verdict, AFZ_FAIL, "%s: %s", s->text, result.detail);
     return result;
