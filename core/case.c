@@ -6,8 +6,8 @@
 #define MAX_ELEMENTS 0x1p40
 
 const char *const afz_role_names[AFZ_ROLES] = {
-    "q",         "k",         "v",        "out", "mask", "bias", "lse", "sinks", "alibi_slopes",
-    "q_descale", "k_descale", "v_descale"};
+    "q",         "k",         "v",         "out",  "mask", "bias", "lse", "sinks", "alibi_slopes",
+    "q_descale", "k_descale", "v_descale", "dout", "dq",   "dk",   "dv",  "dbias", "dsinks"};
 
 int64_t afz_lengths_max(const afz_lengths *lengths) {
     int64_t most = 0;
@@ -27,7 +27,14 @@ static void settle_lengths(afz_lengths *lengths) {
            sizeof *lengths->of * (size_t)(AFZ_MAX_LENGTHS - lengths->count));
 }
 
+int64_t afz_case_differentiable(const afz_case *c) {
+    return afz_grad_bit(AFZ_GRAD_Q) | afz_grad_bit(AFZ_GRAD_K) | afz_grad_bit(AFZ_GRAD_V) |
+           (c->bias ? afz_grad_bit(AFZ_GRAD_BIAS) : 0) |
+           (c->sinks ? afz_grad_bit(AFZ_GRAD_SINKS) : 0);
+}
+
 void afz_case_settle(afz_case *c) {
+    c->grad &= afz_case_differentiable(c);
     settle_lengths(&c->nq);
     settle_lengths(&c->nk);
     for (const afz_key *key = afz_keys; key->name; key++)
@@ -89,6 +96,8 @@ bool afz_case_check(const afz_case *c, afz_error *error) {
                             (long long)lists[i]->count, (long long)c->b);
     if (c->softcap > 0 && c->softcap < 0x1p-20)
         return afz_fail(error, "softcap is 0, or at least 2^-20");
+    if (c->grad && !(c->grad & afz_case_differentiable(c)))
+        return afz_fail(error, "grad names only tensors that the case does not have");
     return check_sharing(c, error) && check_sizes(c, error);
 }
 
@@ -149,6 +158,15 @@ static void describe_scores(afz_problem *p, const afz_case *c) {
     if (afz_dtype_is_8bit(c->kv_dtype)) p->k_descale = p->v_descale = descale;
 }
 
+static void describe_gradients(afz_problem *p, const afz_case *c) {
+    for (int role = AFZ_GRAD_OUT; role < AFZ_ROLES; role++) {
+        if (role > AFZ_GRAD_OUT && !(c->grad & afz_grad_bit(role))) continue;
+        afz_tensor *t = afz_problem_tensor(p, role);
+        *t = *afz_problem_tensor(p, afz_role_primal(role));
+        if (afz_dtype_is_8bit(t->dtype)) t->dtype = AFZ_BF16;
+    }
+}
+
 double afz_case_problem(afz_problem *p, const afz_case *c) {
     const afz_geometry g = afz_case_geometry(c);
     *p = (afz_problem){
@@ -177,6 +195,7 @@ double afz_case_problem(afz_problem *p, const afz_case *c) {
     p->out = dense(c->out_dtype, p->b, p->hq, p->nq, p->dv, 0);
     p->lse = dense(AFZ_F32, p->b, p->hq, p->nq, 1, 0);
     describe_scores(p, c);
+    if (c->grad) describe_gradients(p, c);
     double bytes = 0;
     for (int role = 0; role < AFZ_ROLES; role++)
         bytes += (double)afz_tensor_bytes(afz_problem_tensor(p, role));

@@ -30,18 +30,36 @@ typedef enum afz_role {
     AFZ_Q_DESCALE,
     AFZ_K_DESCALE,
     AFZ_V_DESCALE,
+    AFZ_GRAD_OUT,
+    AFZ_GRAD_Q,
+    AFZ_GRAD_K,
+    AFZ_GRAD_V,
+    AFZ_GRAD_BIAS,
+    AFZ_GRAD_SINKS,
     AFZ_ROLES,
     AFZ_LAID_OUT = AFZ_LSE
 } afz_role;
 
-extern const char *const afz_role_names[AFZ_ROLES]; /* as the fields of afz_problem are named */
+extern const char *const afz_role_names[AFZ_ROLES]; /* as files and messages name them */
 
 AFZ_INLINE afz_tensor *afz_problem_tensor(const afz_problem *p, int role) {
-    const afz_tensor *const all[AFZ_ROLES] = {&p->q,         &p->k,         &p->v,
-                                              &p->out,       &p->mask,      &p->bias,
-                                              &p->lse,       &p->sinks,     &p->alibi_slopes,
-                                              &p->q_descale, &p->k_descale, &p->v_descale};
+    const afz_tensor *const all[AFZ_ROLES] = {
+        &p->q,         &p->k,         &p->v,         &p->out,          &p->mask,
+        &p->bias,      &p->lse,       &p->sinks,     &p->alibi_slopes, &p->q_descale,
+        &p->k_descale, &p->v_descale, &p->grad_out,  &p->grad_q,       &p->grad_k,
+        &p->grad_v,    &p->grad_bias, &p->grad_sinks};
     return (afz_tensor *)all[role];
+}
+
+/* The tensor that a role is the gradient of; any other role is its own. */
+AFZ_INLINE int afz_role_primal(int role) {
+    const int primals[] = {AFZ_OUT, AFZ_Q, AFZ_K, AFZ_V, AFZ_BIAS, AFZ_SINKS};
+    return role < AFZ_GRAD_OUT ? role : primals[role - AFZ_GRAD_OUT];
+}
+
+/* The bit of a case's `grad` that asks for a gradient. */
+AFZ_INLINE int64_t afz_grad_bit(int role) {
+    return 1 << (role - AFZ_GRAD_Q);
 }
 
 enum { AFZ_NO_MASK, AFZ_RANDOM, AFZ_BLOCKS, AFZ_PAD_LEFT, AFZ_PAD_RIGHT, AFZ_TREE };
@@ -50,6 +68,7 @@ enum { AFZ_NO_BIAS, AFZ_BIAS_NORMAL, AFZ_BIAS_LARGE, AFZ_BIAS_INF, AFZ_BIAS_LEAS
 enum { AFZ_NO_ALIBI, AFZ_ALIBI_ABSOLUTE, AFZ_ALIBI_SIGNED };
 enum { AFZ_PAGES_SHUFFLED, AFZ_PAGES_ORDERED, AFZ_PAGES_SHARED };
 enum { AFZ_PER_TENSOR, AFZ_PER_HEAD, AFZ_PER_BATCH };
+enum { AFZ_DOUT_NORMAL, AFZ_DOUT_ROW, AFZ_DOUT_CHANNEL, AFZ_DOUT_NEEDLES, AFZ_DOUT_ONES };
 
 typedef struct afz_layout {
     int64_t order;  /* index in afz_order_names; 0 is bhsd */
@@ -73,13 +92,14 @@ typedef struct afz_case {
     int64_t mask, mask_empty, bias, bias_dtype, density, block, alibi, sinks;
     int64_t spare, packed, page, pages, csr, pool, qkv, busy_stream, repeats;
     afz_layout layout[AFZ_LAID_OUT];
+    int64_t grad, dout, dout_order;
     int64_t values, strength, position, seed;
     afz_lengths nq, nk;
     char tensors[AFZ_TENSORS_PATH]; /* empty, or the file that holds the inputs, %-escaped */
 } afz_case;
 
 /* The keys that a text set, one bit for each row of afz_keys. */
-typedef uint64_t afz_key_set;
+__extension__ typedef unsigned __int128 afz_key_set;
 
 void afz_case_default(afz_case *c);
 
@@ -103,6 +123,9 @@ AFZ_INLINE int64_t afz_length_at(const afz_lengths *lengths, int64_t b) {
 
 int64_t afz_lengths_max(const afz_lengths *lengths);
 int64_t afz_lengths_min(const afz_lengths *lengths);
+
+/* The bits of `grad` whose tensors the case has. */
+int64_t afz_case_differentiable(const afz_case *c);
 
 float afz_case_scale(const afz_case *c);
 afz_geometry afz_case_geometry(const afz_case *c);

@@ -6,7 +6,26 @@
 #include "core/keys.h"
 #include "core/words.h"
 
+static bool parse_set(double *value, const afz_key *key, const char *text, afz_error *error) {
+    static const char *const ends[] = {"0 none false no off", "1 all true yes on", NULL};
+    const int end = afz_name_find(ends, text);
+    int bits = end == 1 ? (int)key->high : 0;
+    afz_word copy;
+    snprintf(copy.value, sizeof copy.value, "%s", text);
+    for (char *rest = copy.value; end < 0 && rest;) {
+        const char *name = strsep(&rest, ",");
+        const int found = afz_name_find(key->names, name);
+        if (found < 0)
+            return afz_fail(error, "%s takes 0, 1 or a list from q,k,v,bias,sinks, not '%.40s'",
+                            key->name, name);
+        bits |= 1 << found;
+    }
+    *value = bits;
+    return true;
+}
+
 bool afz_key_parse_value(double *value, const afz_key *key, const char *text, afz_error *error) {
+    if (key->type == AFZ_SET) return parse_set(value, key, text, error);
     if (key->type == AFZ_CHOICE) {
         *value = afz_name_find(key->names, text);
         if (*value < 0) {
@@ -40,7 +59,8 @@ static bool parse_values(afz_case *c, const afz_key *key, const char *text, afz_
     int count = 0;
     for (char *rest = copy.value; rest; count++) {
         double value = 0;
-        if (!afz_key_parse_value(&value, key, strsep(&rest, ","), error)) return false;
+        if (!afz_key_parse_value(&value, key, strsep(&rest, afz_key_separator(key)), error))
+            return false;
         if (count < most) afz_key_put(key, c, count, value);
     }
     if (key->type != AFZ_LIST)
@@ -68,8 +88,9 @@ static bool take_word(void *state, const afz_word *word, afz_error *error) {
     afz_key_set keys = 0;
     if (!afz_keys_for_word(&keys, &p->named, word->key, error)) return false;
     if (!word->value[0]) return afz_fail(error, "%s needs a value: %s=...", word->key, word->key);
-    for (afz_key_set left = keys; left; left &= left - 1)
-        if (!parse_values(p->c, &afz_keys[__builtin_ctzll(left)], word->value, error)) return false;
+    const afz_key *key = afz_keys;
+    for (afz_key_set left = keys; left; left >>= 1, key++)
+        if ((left & 1) && !parse_values(p->c, key, word->value, error)) return false;
     p->typed |= keys;
     return true;
 }
@@ -108,12 +129,24 @@ static void format_real(char *text, size_t size, double value) {
     afz_append(text, size, "%s", digits);
 }
 
+static void format_set(char *text, size_t size, const afz_key *key, int64_t bits, int64_t all) {
+    if (bits == 0 || (bits & all) == all) {
+        afz_append(text, size, "%d", bits != 0);
+        return;
+    }
+    for (int i = 0; key->names[i]; i++)
+        if (bits >> i & 1)
+            afz_append(text, size, "%.*s%s", AFZ_NAME(key->names[i]), bits >> i > 1 ? "," : "");
+}
+
 void afz_key_format(char *text, size_t size, const afz_key *key, const afz_case *c) {
     afz_append(text, size, "%s=", key->name);
     for (int i = 0; i < afz_key_count(key, c); i++) {
         const double value = afz_key_get(key, c, i);
         if (key->type == AFZ_CHOICE)
             afz_append(text, size, "%.*s", AFZ_NAME(key->names[(int)value]));
+        else if (key->type == AFZ_SET)
+            format_set(text, size, key, (int64_t)value, afz_case_differentiable(c));
         else if (key->type == AFZ_REAL)
             format_real(text, size, value);
         else

@@ -13,6 +13,8 @@ static double nearest(const afz_range *range, const afz_key *key, const afz_case
     if (isnan(range->low)) return NAN; /* scale=default */
     const double low = range->low_key ? number_of(range->low_key, c, index) : range->low;
     const double high = range->high_key ? number_of(range->high_key, c, index) : range->high;
+    if (key->type == AFZ_SET) /* from one set to another that holds it */
+        return (double)((c->grad | (int64_t)low) & (int64_t)high & afz_case_differentiable(c));
     const double inside = fmax(fmin(number_of(key, c, index), high), low);
     if (range->step == 0) return inside;
     const double stepped = low + round((inside - low) / range->step) * range->step;
@@ -186,6 +188,7 @@ static void mend(afz_case *c, const afz_domain *domain) {
         c->hq = afz_imin(afz_round_up(c->hq, c->hkv), AFZ_MAX_LENGTH / c->hkv * c->hkv);
     for (c->hkv = afz_imin(c->hkv, c->hq); c->hq % c->hkv;) c->hkv--;
     if (!takes_cache_format(domain, c)) c->kv_dtype = c->dtype;
+    c->grad &= afz_case_differentiable(c);
     mend_lengths(&c->nq, c->b, takes_any_lengths(domain, c, false));
     mend_lengths(&c->nk, c->b, takes_any_lengths(domain, c, true));
     for (int role = 0; role < AFZ_LAID_OUT; role++) {

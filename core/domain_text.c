@@ -42,7 +42,8 @@ static bool parse_option(afz_domain *domain, afz_rule *rule, char *text, afz_err
     for (; text; width++) {
         if (domain->range_count == AFZ_MAX_RANGES)
             return afz_fail(error, "a domain has at most %d values and ranges", AFZ_MAX_RANGES);
-        if (!parse_range(&domain->ranges[domain->range_count++], key, strsep(&text, ","), error))
+        if (!parse_range(&domain->ranges[domain->range_count++], key,
+                         strsep(&text, afz_key_separator(key)), error))
             return false;
     }
     if (rule->options++ == 0) rule->width = width;

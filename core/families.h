@@ -203,21 +203,50 @@ AFZ_FAMILY(silent) {
     l->mute = l->role == AFZ_Q;
 }
 
-#define AFZ_FAMILY_CASE(name)                                                                      \
-    case AFZ_VALUES_##name: afz_family_##name(&line, r); break;
-
-AFZ_INLINE afz_line afz_line_make(const afz_recipe *r, int role, int32_t b, int32_t h,
-                                  int32_t row) {
-    afz_line line = afz_line_plain(r, role, b, h, row);
-    switch (r->family) { AFZ_FAMILIES(AFZ_FAMILY_CASE) }
-    return line;
-}
-
 /* A channel's needle: one of the last four keys, one of the first 64, or anywhere. */
 AFZ_INLINE int32_t afz_needle_of(uint32_t word, int32_t nk) {
     const int32_t few = (word & 7) == 0 ? 4 : (word & 7) == 1 ? 64 : nk;
     const int32_t pick = afz_pick_of(word, few < nk ? few : nk);
     return (word & 7) == 0 ? nk - 1 - pick : pick;
+}
+
+/* A row of dO, which goes by the key `dout` and not by the family. Its `nk` counts queries. */
+AFZ_INLINE afz_line afz_line_of_dout(const afz_recipe *r, int32_t b, int32_t h, int32_t row) {
+    const int32_t nq = r->q_lengths[b];
+    afz_line l = {AFZ_GRAD_OUT, b, h, row, nq, nq, AFZ_GRAD_OUT, row, AFZ_BASE_NORMAL, 0, 1, 0,
+                  -1,           0, 0};
+    switch (r->dout) {
+    case AFZ_DOUT_ROW:
+        if (row != afz_needle_of(afz_choice(r, AFZ_GRAD_OUT, b, h, 0, 0), nq))
+            l.base = AFZ_BASE_ZERO;
+        break;
+    case AFZ_DOUT_CHANNEL:
+        l.base = AFZ_BASE_ZERO;
+        l.hot = afz_pick_of(afz_choice(r, AFZ_GRAD_OUT, b, h, row, 1), r->dv);
+        l.hot_value = afz_normal_of(afz_choice(r, AFZ_GRAD_OUT, b, h, row, 2));
+        break;
+    case AFZ_DOUT_NEEDLES:
+        l.base = AFZ_BASE_NEEDLE;
+        l.word_row = 0;
+        break;
+    case AFZ_DOUT_ONES:
+        l.base = AFZ_BASE_ZERO;
+        l.shift = 1;
+        break;
+    default: break;
+    }
+    return l;
+}
+
+#define AFZ_FAMILY_CASE(name)                                                                      \
+    case AFZ_VALUES_##name: afz_family_##name(&line, r); break;
+
+AFZ_INLINE afz_line afz_line_make(const afz_recipe *r, int role, int32_t b, int32_t h,
+                                  int32_t row) {
+    if (role == AFZ_GRAD_OUT) return afz_line_of_dout(r, b, h, row);
+    afz_line line = afz_line_plain(r, role, b, h, row);
+    switch (r->family) { AFZ_FAMILIES(AFZ_FAMILY_CASE) }
+    return line;
 }
 
 /* `base` is the line's own: apart from it, so that a loop can have it as a constant. */

@@ -64,7 +64,7 @@ AFZ_VECTORISED static void draw_lines(float *restrict out, const afz_recipe *res
 /* Writes a patch of at most STRETCH values, in their format, from element `at` of `data` on. */
 static void draw(void *data, int64_t at, const afz_recipe *r, const patch *p) {
     _Alignas(64) float values[STRETCH + LANES];
-    if (p->role <= AFZ_V)
+    if (afz_role_has_lines(p->role))
         draw_lines(values, r, p);
     else
         for (int64_t i = 0; i < p->rows; i++)
@@ -76,8 +76,8 @@ static void draw(void *data, int64_t at, const afz_recipe *r, const patch *p) {
 /* Up to `rows` rows from `row` on: either several whole ones, or a long one piece by piece. */
 static void generate_rows(const afz_tensor *t, const afz_recipe *r, int role, int32_t b, int32_t h,
                           int32_t row, int32_t rows) {
-    const int32_t *lengths = role == AFZ_Q ? r->q_lengths : r->k_lengths;
-    const int64_t end = role <= AFZ_V ? lengths[b] : afz_tensor_distinct(t, 2);
+    const int32_t *lengths = afz_role_has_keys(role) ? r->k_lengths : r->q_lengths;
+    const int64_t end = afz_role_has_lines(role) ? lengths[b] : afz_tensor_distinct(t, 2);
     const int64_t width = afz_tensor_distinct(t, 3);
     patch p = {role, b, h, row, (int32_t)afz_imin(rows, end - row), 0, 0};
     for (; p.rows > 0 && p.first < width; p.first += STRETCH) {
@@ -132,7 +132,7 @@ void afz_source_read(float *out, const afz_source *source, afz_role role, int64_
     if (source->recipe) {
         const patch p = {(int32_t)role,  (int32_t)b,    (int32_t)h, (int32_t)row, 1,
                          (int32_t)first, (int32_t)count};
-        if (role <= AFZ_V && count <= FEW_CHANNELS)
+        if (afz_role_has_lines(role) && count <= FEW_CHANNELS)
             read_few_channels(out, source->recipe, &p);
         else
             read_drawn(out, source->recipe, p);

@@ -14,7 +14,16 @@ void afz_generate_cpu(const afz_problem *problem, const afz_recipe *recipe);
 void afz_generate_gpu(const afz_problem *problem, const afz_recipe *recipe, void *stream);
 
 AFZ_INLINE bool afz_role_is_input(int role) {
-    return role != AFZ_OUT && role != AFZ_LSE;
+    return role != AFZ_OUT && role != AFZ_LSE && role < AFZ_GRAD_Q;
+}
+
+/* Whether an input is made of afz_lines; the others are patterns. */
+AFZ_INLINE bool afz_role_has_lines(int role) {
+    return role <= AFZ_V || role == AFZ_GRAD_OUT;
+}
+
+AFZ_INLINE bool afz_role_has_keys(int role) {
+    return afz_role_primal(role) == AFZ_K || afz_role_primal(role) == AFZ_V;
 }
 
 /* How many different indices an axis has: 1 if it is broadcast. */

@@ -13,12 +13,12 @@ struct Target {
 };
 
 struct Targets {
-    Target of[AFZ_ROLES];
+    Target of[AFZ_GRAD_Q];
 };
 
 __device__ void draw_piece(float *values, const afz_recipe &r, int role, int b, int h, int row,
                            int first, int count) {
-    if (role > AFZ_V) {
+    if (!afz_role_has_lines(role)) {
         for (int i = 0; i < count; i++)
             values[i] = afz_pattern_value(&r, role, b, h, row, first + i);
         return;
@@ -41,7 +41,8 @@ __global__ void generate(const __grid_constant__ Targets targets,
         const int64_t line = piece / per_row, head = line / t.rows;
         const int first = (piece - line * per_row) * PER_THREAD, row = line - head * t.rows;
         const int b = head / t.heads, h = head - b * t.heads;
-        if (t.role <= AFZ_V && row >= (t.role == AFZ_Q ? r.q_lengths : r.k_lengths)[b]) continue;
+        const int32_t *lengths = t.role == AFZ_K || t.role == AFZ_V ? r.k_lengths : r.q_lengths;
+        if (afz_role_has_lines(t.role) && row >= lengths[b]) continue;
         const int count = afz_imin(PER_THREAD, t.width - first);
         float values[PER_THREAD];
         draw_piece(values, r, t.role, b, h, row, first, count);

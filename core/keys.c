@@ -9,7 +9,7 @@ const char *const afz_feature_names[] = {
     "gqa",       "scale",   "causal",          "window", "chunk", "first_keys",
     "mask",      "bias",    "softcap",         "alibi",  "sinks", "lse",
     "dv",        "lengths", "query_lengths",   "packed", "paged", "kv_dtype",
-    "out_dtype", "strides", "channel_strides", NULL};
+    "out_dtype", "strides", "channel_strides", "grad",   NULL};
 
 /* clang-format off */
 #define ORDERS_ENDING(w, x, y, z) w x y z, w y x z, x w y z, x y w z, y w x z, y x w z
@@ -31,6 +31,8 @@ static const char *const biases[] = {"none 0 false", "normal 1 true", "large", "
 static const char *const alibis[] = {"none 0 false", "absolute 1 true", "signed", NULL};
 static const char *const page_orders[] = {"shuffled", "ordered", "shared", NULL};
 static const char *const tables[] = {"dense", "csr", NULL};
+static const char *const gradients[] = {"q dq", "k dk", "v dv", "bias dbias", "sinks dsinks", NULL};
+static const char *const douts[] = {"normal", "row", "channel", "needles", "ones", NULL};
 static const char *const outer_axes[] = {"none", "b", "h", "bh", NULL};
 static const char *const score_axes[] = {"none", "b", "h", "bh", "q", "bq", "hq", "bhq",
                                          "k", "bk", "hk", "bhk", "qk", "bqk", "hqk", "bhqk", NULL};
@@ -38,6 +40,7 @@ static const char *const score_axes[] = {"none", "b", "h", "bh", "q", "bq", "hq"
 static double as_hq(const afz_case *c) { return (double)c->hq; }
 static double as_d(const afz_case *c) { return (double)c->d; }
 static double as_dtype(const afz_case *c) { return (double)c->dtype; }
+static double as_out_order(const afz_case *c) { return (double)c->layout[AFZ_OUT].order; }
 static double as_wide_dtype(const afz_case *c) {
     return (double)(afz_dtype_is_8bit(c->dtype) ? AFZ_BF16 : c->dtype);
 }
@@ -53,6 +56,7 @@ static bool if_mask(const afz_case *c) { return c->mask; }
 static bool if_bias(const afz_case *c) { return c->bias; }
 static bool if_holes(const afz_case *c) { return c->mask || c->bias >= AFZ_BIAS_INF; }
 static bool if_paged(const afz_case *c) { return c->page; }
+static bool if_grad(const afz_case *c) { return c->grad; }
 static bool if_padded(const afz_case *c) { return !c->page && !c->packed; }
 
 #define AT(field) offsetof(afz_case, field)
@@ -109,6 +113,9 @@ const afz_key afz_keys[] = {
     LAYOUT("out", AFZ_OUT, afz_order_names, NULL),
     LAYOUT("mask", AFZ_MASK, score_orders, if_mask),
     LAYOUT("bias", AFZ_BIAS, score_orders, if_bias),
+    {"grad", AT(grad), AFZ_SET, 1, 0, (1 << (AFZ_ROLES - AFZ_GRAD_Q)) - 1, 0, gradients, .feature = AFZ_GRAD},
+    {CHOICE("dout", dout, douts), .matters = if_grad},
+    {CHOICE("dout_layout", dout_order, afz_order_names), .feature = AFZ_STRIDES, .derived = as_out_order, .matters = if_grad},
     {CHOICE("busy_stream", busy_stream, flags), .feature = 0},
     {WHOLE("repeats", repeats, 0, 1024, 0), .feature = 0},
     {CHOICE("values", values, families), .always_written = true},
@@ -119,7 +126,7 @@ const afz_key afz_keys[] = {
 };
 /* clang-format on */
 
-_Static_assert(AFZ_COUNT(afz_keys) - 1 < 64, "afz_key_set has a bit for each key, and for layout");
+_Static_assert(AFZ_COUNT(afz_keys) <= AFZ_MAX_KEYS, "a bit for each key, and for layout");
 
 const afz_key *afz_key_at(size_t offset) {
     const afz_key *key = afz_keys;

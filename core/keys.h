@@ -29,7 +29,8 @@ enum {
     AFZ_OUT_DTYPE = 1 << 18,
     AFZ_STRIDES = 1 << 19,
     AFZ_CHANNEL_STRIDES = 1 << 20,
-    AFZ_ALL_FEATURES = (1 << 21) - 1,
+    AFZ_GRAD = 1 << 21,
+    AFZ_ALL_FEATURES = (1 << 22) - 1,
 };
 
 extern const char *const afz_feature_names[];
@@ -38,7 +39,8 @@ typedef enum afz_key_type {
     AFZ_WHOLE,  /* `count` whole numbers, with commas between */
     AFZ_CHOICE, /* one of `names` */
     AFZ_REAL,   /* a float32 */
-    AFZ_LIST    /* an afz_lengths */
+    AFZ_LIST,   /* an afz_lengths */
+    AFZ_SET     /* a bit for each of `names`, which have commas between; 0 is none and 1 is all */
 } afz_key_type;
 
 typedef struct afz_key {
@@ -53,6 +55,8 @@ typedef struct afz_key {
     double (*derived)(const afz_case *c); /* the default, if other keys give it */
     bool (*matters)(const afz_case *c);   /* NULL if it always does */
 } afz_key;
+
+enum { AFZ_MAX_KEYS = 8 * sizeof(afz_key_set) };
 
 /* Ends with a key whose name is NULL. */
 extern const afz_key afz_keys[];
@@ -86,6 +90,11 @@ bool afz_key_equal(const afz_key *key, const afz_case *a, const afz_case *b);
 /* Gives every value of the key `value`. Keys that stood at a default derived from it, as dv does
  * from d, follow. */
 void afz_case_set(afz_case *c, const afz_key *key, double value);
+
+/* What stands between a key's values in a text. A set's commas are part of its one value. */
+static inline const char *afz_key_separator(const afz_key *key) {
+    return key->type == AFZ_SET ? "" : ",";
+}
 
 /* One value's text. */
 bool afz_key_parse_value(double *value, const afz_key *key, const char *text, afz_error *error);

@@ -15,7 +15,7 @@ AFZ_BEGIN_C
 
 typedef struct afz_recipe {
     uint64_t seed;
-    int32_t family, strength, position;
+    int32_t family, strength, position, dout;
     int32_t hq, hkv, nq, nk, d, dv;
     int32_t dtype[AFZ_ROLES];
     float top[AFZ_ROLES]; /* the format's largest value */

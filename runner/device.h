@@ -18,15 +18,15 @@ typedef struct afz_span {
 
 /* Copies between a logical tensor and the place where the kernel finds it. */
 typedef struct afz_move {
-    char *logical, *placed;
-    int32_t size;     /* of an element */
-    int32_t count[4]; /* indices to go over */
+    char *logical, *placed; /* with no `logical`, no row is in use */
+    int32_t size;           /* of an element */
+    int32_t count[4];       /* indices to go over */
     int32_t page_size, table_stride;
     int64_t logical_stride[4], placed_stride[4];
     const int32_t *lengths, *starts, *table; /* each may be NULL */
 } afz_move;
 
-enum { AFZ_MAX_MOVES = 20, AFZ_MAX_SPANS = 1 << 16, AFZ_TAGS = 32 };
+enum { AFZ_MAX_MOVES = 20, AFZ_MAX_SPANS = 1 << 17, AFZ_TAGS = 32 };
 
 /* The harness's work on one side of a launch. */
 typedef struct afz_chores {
@@ -41,6 +41,10 @@ typedef struct afz_totals {
     uint64_t before[AFZ_TAGS], after[AFZ_TAGS];
     uint64_t hash, entry_hash; /* of all the outputs, and of one batch entry's */
 } afz_totals;
+
+AFZ_INLINE bool afz_move_uses(const afz_move *m, int64_t b, int64_t row) {
+    return m->logical && (!m->lengths || row < m->lengths[b]);
+}
 
 /* The element offset of a row's place. */
 AFZ_INLINE int64_t afz_move_place(const afz_move *m, int64_t b, int64_t h, int64_t row) {

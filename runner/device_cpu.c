@@ -102,12 +102,12 @@ static uint64_t gather_head(const afz_move *m, int64_t b, int64_t h, const char 
     uint64_t hash = 0;
     for (int64_t row = 0; row < (m->starts ? m->lengths[b] : m->count[2]); row++) {
         char *placed = placed_row(m, b, h, row);
-        if (row < m->lengths[b]) {
+        if (afz_move_uses(m, b, row)) {
             char *logical = logical_row(m, b, h, row);
             copy_row(logical, 1, placed, m->placed_stride[3], m);
             hash += hash_row(logical, (int64_t)m->count[3] * m->size, h, row);
         }
-        copy_row(placed, m->placed_stride[3], poisoned, 1, m);
+        copy_row(placed, m->placed_stride[3], poisoned, m->count[3] <= AFZ_MAX_HEAD_SIZE, m);
     }
     return hash;
 }

@@ -10,7 +10,8 @@ namespace {
 using afz_bulk::THREADS;
 
 constexpr int64_t STALL_CYCLES = 400000;
-constexpr int FEW_MOVES = 6, OUTPUTS = 2;
+constexpr int FEW_MOVES = 6, OUTPUTS = 2,
+              OUTPUTS_WITH_GRADIENTS = OUTPUTS + AFZ_ROLES - AFZ_GRAD_OUT;
 
 /* The driver's functions are looked up, not linked, so that the program starts without one. */
 struct {
@@ -124,9 +125,14 @@ void fill(const afz_chores *chores) {
     (chores->move_count <= FEW_MOVES ? fill_with<FEW_MOVES> : fill_with<AFZ_MAX_MOVES>)(*chores);
 }
 
+template <int MOVES> void collect_with(const afz_chores &c, int entry) {
+    launch_together(afz_bulk::collect<MOVES>, afz_bulk::ADDING_BYTES, packed<MOVES>(c), gpu.totals,
+                    gpu.host_totals, entry);
+}
+
 void collect(const afz_chores *chores, int entry) {
-    launch_together(afz_bulk::collect<OUTPUTS>, afz_bulk::ADDING_BYTES, packed<OUTPUTS>(*chores),
-                    gpu.totals, gpu.host_totals, entry);
+    (chores->move_count <= OUTPUTS ? collect_with<OUTPUTS>
+                                   : collect_with<OUTPUTS_WITH_GRADIENTS>)(*chores, entry);
 }
 
 void dirty(int byte) {

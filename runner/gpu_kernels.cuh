@@ -100,7 +100,7 @@ struct Item {
         i >> 31 ? split<int64_t>(m, i) : split<uint32_t>(m, i);
     }
     __device__ bool is_used(const afz_move &m) const {
-        return !m.lengths || row < m.lengths[b];
+        return afz_move_uses(&m, b, row);
     }
     __device__ char *logical(const afz_move &m) const {
         const int64_t *s = m.logical_stride;

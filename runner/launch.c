@@ -1,5 +1,6 @@
 #include "runner/launch.h"
 
+#include "core/generate.h"
 #include "core/inputs.h"
 #include "runner/trace.h"
 
@@ -124,7 +125,7 @@ bool afz_call_wait(afz_call *call, int status, afz_totals *totals) {
     if (!alive)
         afz_result_fail(call->result, AFZ_CRASH, "the GPU faulted: %s", fault.text);
     else if (status)
-        fail_with_status(call, "launch", status);
+        fail_with_status(call, call->in_backward ? "backward" : "launch", status);
     return alive && status == 0;
 }
 
@@ -139,7 +140,8 @@ bool afz_call_collect(afz_call *call, int status, bool watched) {
     call->entry_hash = totals.entry_hash;
     for (int piece = 0; piece < AFZ_PIECES; piece++) {
         if (totals.before[piece] == totals.after[piece]) continue;
-        const bool writable = piece == AFZ_OUT || piece == AFZ_LSE || piece == AFZ_WORKSPACE;
+        const bool writable =
+            piece < AFZ_ROLES ? !afz_role_is_input(piece) : piece == AFZ_WORKSPACE;
         afz_result_fail(call->result, AFZ_OVERWRITE,
                         writable ? "it wrote outside %s" : "it wrote to, or beside, the input %s",
                         afz_piece_name(piece));
@@ -181,7 +183,9 @@ bool afz_call_launch(afz_call *call, const afz_setting *wanted) {
     if (idle && !afz_call_wait(call, 0, NULL)) return false;
     afz_call_enter(call, AFZ_IN_KERNEL);
     afz_trace_into(call->launches++ ? NULL : call->result->launches);
-    const int status = r->kernel.launch(&problem, backend->stream);
+    int status = r->kernel.launch(&problem, backend->stream);
+    call->in_backward = !status && stage->c->grad;
+    if (call->in_backward) status = r->kernel.backward(&problem, backend->stream);
     afz_trace_into(NULL);
     const bool sound =
         (!idle || afz_call_wait(call, status, NULL)) && afz_call_collect(call, status, true);

@@ -9,8 +9,9 @@ typedef struct afz_call {
     afz_runner *runner;
     afz_result *result;
     afz_error *error;
-    bool broken; /* the harness failed, and `error` says how */
-    int variant; /* or -1 */
+    bool broken;      /* the harness failed, and `error` says how */
+    bool in_backward; /* the last status came from the kernel's `backward` */
+    int variant;      /* or -1 */
     int64_t workspace_bytes;
     int launches;              /* since the stage was opened */
     int entry;                 /* the batch entry whose output is also hashed alone */

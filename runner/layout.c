@@ -1,5 +1,6 @@
 #include "runner/layout.h"
 
+#include "core/generate.h"
 #include "core/keys.h"
 
 #define SCATTERING_GAP (1 << 20) /* elements; a gap this wide is left unmapped */
@@ -23,17 +24,20 @@ int64_t afz_plan_page(const afz_plan *plan, int64_t index) {
     return plan->pages == 1 ? 0 : index * (plan->pool - 1) / (plan->pages - 1);
 }
 
+bool afz_role_is_packed(const afz_case *c, int role) {
+    return c->packed && afz_role_has_lengths(role) && !(c->page && afz_role_has_keys(role));
+}
+
 static void shape_tensor(afz_placement *p, const afz_plan *plan, const afz_case *c, int role) {
     int64_t *shape = p->tensor.shape;
-    const bool keys = role == AFZ_K || role == AFZ_V;
-    const bool queries = role == AFZ_Q || role == AFZ_OUT || role == AFZ_LSE;
+    const bool keys = afz_role_has_keys(role);
     if (keys) shape[2] += c->spare;
-    if (role == AFZ_MASK || role == AFZ_BIAS) shape[3] += c->spare;
-    p->paged = keys && c->page;
+    if (role == AFZ_MASK || afz_role_primal(role) == AFZ_BIAS) shape[3] += c->spare;
+    p->paged = keys && c->page && role <= AFZ_V;
     if (p->paged) {
         shape[0] = plan->pool;
         shape[2] = c->page;
-    } else if (c->packed && (keys || queries)) {
+    } else if (afz_role_is_packed(c, role)) {
         shape[0] = 1;
         shape[2] = total_length(keys ? &c->nk : &c->nq, c->b);
     }
@@ -41,10 +45,13 @@ static void shape_tensor(afz_placement *p, const afz_plan *plan, const afz_case 
 
 static afz_layout layout_of(const afz_case *c, const afz_placement *p, int role) {
     afz_layout layout = {0};
-    if (role < AFZ_LAID_OUT) layout = c->layout[role];
-    for (int axis = 0; role > AFZ_LSE && axis < 2; axis++)
+    const int primal = afz_role_primal(role);
+    if (primal < AFZ_LAID_OUT) layout = c->layout[primal];
+    if (role == AFZ_GRAD_OUT) layout.order = c->dout_order;
+    if (role != primal && primal <= AFZ_V) layout.repeat = 0;
+    for (int axis = 0; primal > AFZ_LSE && axis < 2; axis++)
         layout.repeat |= p->tensor.stride[axis] ? 0 : 1 << axis;
-    if (c->packed && !p->paged && (role <= AFZ_OUT || role == AFZ_LSE)) layout.repeat |= 1;
+    if (afz_role_is_packed(c, role)) layout.repeat |= 1;
     return layout;
 }
 

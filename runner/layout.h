@@ -28,6 +28,12 @@ typedef struct afz_plan {
 /* `logical` is the case's problem. Fails if a stated limit on addresses is passed. */
 bool afz_plan_make(afz_plan *plan, const afz_case *c, const afz_problem *logical, afz_error *error);
 
+static inline bool afz_role_has_lengths(int role) {
+    return afz_role_primal(role) <= AFZ_OUT || role == AFZ_LSE;
+}
+
+bool afz_role_is_packed(const afz_case *c, int role);
+
 /* The number in the pool of page `index` of plan->pages. */
 int64_t afz_plan_page(const afz_plan *plan, int64_t index);
 

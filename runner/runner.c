@@ -5,6 +5,9 @@
 
 bool afz_runner_open(afz_runner *runner, afz_error *error) {
     afz_runner_keep_mode(runner); /* loading a plugin may have changed it */
+    if ((runner->subject.domain.features & AFZ_GRAD) && !runner->kernel.backward)
+        return afz_fail(error, "%s declares grad, and has no backward function",
+                        runner->subject.declared.name);
     afz_machine *machine = &runner->backend.machine;
     const bool gpu = runner->kernel.device == AFZ_CUDA;
     if (!(gpu ? afz_backend_open_gpu : afz_backend_open_cpu)(&runner->backend, error))

@@ -57,7 +57,7 @@ static bool is_given(const afz_stage *stage, afz_table table) {
 }
 
 static int poison_of(const afz_stage *stage, int piece) {
-    if (piece == AFZ_OUT || piece == AFZ_LSE) return stage->setting.out_poison;
+    if (piece < AFZ_ROLES && !afz_role_is_input(piece)) return stage->setting.out_poison;
     const bool cache = piece == AFZ_K || piece == AFZ_V || piece == AFZ_BIAS;
     const bool mild = cache && stage->subject->conventions.finite_tail && stage->setting.poison;
     return mild ? MILD_POISON : stage->setting.poison;
@@ -171,11 +171,12 @@ static afz_move move_of(const afz_stage *stage, int role) {
     afz_move m = {.logical = logical->data,
                   .placed = stage->pieces[p->owner].start + p->offset,
                   .size = afz_dtype_size((int)logical->dtype)};
-    if (role <= AFZ_OUT || role == AFZ_LSE) {
-        const bool keys = role == AFZ_K || role == AFZ_V;
+    if (afz_role_has_lengths(role)) {
+        const bool keys = afz_role_has_keys(role);
         m.lengths = own_table(stage, keys ? AFZ_K_LENGTHS : AFZ_Q_LENGTHS);
-        m.starts = own_table(stage, keys ? AFZ_K_STARTS : AFZ_Q_STARTS);
-        m.table = keys ? own_table(stage, AFZ_PAGE_TABLE) : NULL;
+        if (afz_role_is_packed(stage->c, role))
+            m.starts = own_table(stage, keys ? AFZ_K_STARTS : AFZ_Q_STARTS);
+        m.table = p->paged ? own_table(stage, AFZ_PAGE_TABLE) : NULL;
         m.page_size = (int32_t)stage->c->page;
         m.table_stride = (int32_t)stage->tables.page_table_stride;
     }
@@ -185,6 +186,7 @@ static afz_move move_of(const afz_stage *stage, int role) {
         m.logical_stride[axis] = logical->stride[axis];
         m.placed_stride[axis] = p->tensor.stride[axis];
     }
+    if (role == AFZ_GRAD_K || role == AFZ_GRAD_V) m.count[2] += (int32_t)stage->c->spare;
     return m;
 }
 
@@ -215,10 +217,23 @@ void afz_stage_fill(afz_stage *stage, int workspace_poison) {
                                        .poison = stage->setting.poison});
 }
 
+/* The bias's gradient for spare keys may be written, and is not kept. */
+static afz_move spare_columns(const afz_stage *stage) {
+    afz_move m = move_of(stage, AFZ_GRAD_BIAS);
+    m.logical = NULL;
+    m.placed += m.count[3] * m.placed_stride[3] * m.size;
+    m.count[3] = (int32_t)stage->c->spare;
+    return m;
+}
+
 void afz_stage_collect(const afz_stage *stage, bool watched, int entry) {
-    afz_move moves[2] = {move_of(stage, AFZ_OUT)};
-    int count = 1;
-    if (stage->logical->lse.shape[0]) moves[count++] = move_of(stage, AFZ_LSE);
+    afz_move moves[AFZ_MAX_MOVES];
+    int count = 0;
+    for (int role = 0; role < AFZ_ROLES; role++)
+        if (!afz_role_is_input(role) && stage->plan.of[role].tensor.shape[0])
+            moves[count++] = move_of(stage, role);
+    if (stage->c->spare && stage->plan.of[AFZ_GRAD_BIAS].tensor.stride[3])
+        moves[count++] = spare_columns(stage);
     const afz_chores chores = {.spans = stage->spans,
                                .moves = moves,
                                .span_count = stage->span_count,

@@ -52,7 +52,7 @@ bool afz_verify_load_all(afz_problem *p, afz_verifying *v, const afz_case *c, af
         lengths[i] = (int32_t)afz_length_at(i < c->b ? &c->nq : &c->nk, i % c->b);
     p->q_lengths = p->host_q_lengths = lengths;
     p->k_lengths = p->host_k_lengths = lengths + c->b;
-    for (int role = 0; role < AFZ_ROLES; role++)
+    for (int role = 0; role < AFZ_GRAD_OUT; role++)
         if (v->saved.arrays[role].data &&
             !afz_verify_load(afz_problem_tensor(p, role), v, c, role, error))
             return false;

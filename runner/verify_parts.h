@@ -14,7 +14,7 @@ typedef struct afz_view {
 
 typedef struct afz_verifying {
     afz_saved saved;
-    char *values[64]; /* of each key, typed or kept in the file; or NULL */
+    char *values[AFZ_MAX_KEYS]; /* of each key, typed or kept in the file; or NULL */
     afz_key_set typed;
     afz_view views[AFZ_ROLES];
     char notes[160]; /* what was done that the file did not say */

@@ -131,7 +131,7 @@ bool afz_verify_fit_shapes(afz_verifying *v, afz_error *error) {
                 return afz_fail(error, "%s is empty: its shape is %s", afz_role_names[role],
                                 shape_of(v, role).text);
     if (!fit_main(v, error)) return false;
-    for (int role = AFZ_MASK; role < AFZ_ROLES; role++)
+    for (int role = AFZ_MASK; role < AFZ_GRAD_OUT; role++)
         if (v->saved.arrays[role].data && !fit_optional(v, role, error)) return false;
     return true;
 }

@@ -135,7 +135,7 @@ static bool choose_optional(afz_case *c, afz_verifying *v, afz_error *error) {
     if (arrays[AFZ_LSE].data && !is_wide(&arrays[AFZ_LSE]))
         return afz_fail(error, "lse is %s, and its limit is for float32",
                         arrays[AFZ_LSE].type_name);
-    for (int role = AFZ_SINKS; role < AFZ_ROLES; role++) {
+    for (int role = AFZ_SINKS; role < AFZ_GRAD_OUT; role++) {
         if (arrays[role].type == AFZ_OPAQUE && !name_bits(v, role, -1, "", error))
             return afz_fail(error, "%s has the type %s; save it as float32", afz_role_names[role],
                             arrays[role].type_name);

@@ -32,6 +32,12 @@ static const char *const spellings[] = {
     [AFZ_Q_DESCALE] = "q_descale",
     [AFZ_K_DESCALE] = "k_descale",
     [AFZ_V_DESCALE] = "v_descale",
+    [AFZ_GRAD_OUT] = "dout do grad_out grad_output",
+    [AFZ_GRAD_Q] = "dq grad_q grad_query",
+    [AFZ_GRAD_K] = "dk grad_k grad_key",
+    [AFZ_GRAD_V] = "dv grad_v grad_value",
+    [AFZ_GRAD_BIAS] = "dbias grad_bias",
+    [AFZ_GRAD_SINKS] = "dsinks dsink grad_sinks",
     [MASK_OR_BIAS] = "attn_mask attention_mask",
     NULL,
 };

@@ -76,8 +76,8 @@ static void expect_reads(const char *text, uint64_t *state) {
         const afz_tensor *t = afz_problem_tensor(p, role);
         for (int n = 0; n < 6 && t->data && afz_role_is_input(role); n++) {
             const int64_t b = below(state, t->shape[0]), h = below(state, t->shape[1]);
-            const int64_t rows =
-                role > AFZ_V ? t->shape[2] : (role ? p->k_lengths : p->q_lengths)[b];
+            const int32_t *lengths = afz_role_has_keys(role) ? p->k_lengths : p->q_lengths;
+            const int64_t rows = afz_role_has_lines(role) ? lengths[b] : t->shape[2];
             if (rows && !row_reads_as_stored(role, b, h, below(state, rows), state))
                 cr_assert_fail("%s of %s", afz_role_names[role], text);
         }
