@@ -3,6 +3,7 @@
 #define AFZ_CLI_CLI_H
 
 #include "core/profile.h"
+#include "fuzz/libfuzzer.h"
 
 enum { AFZ_EXIT_CLEAN = 0, AFZ_EXIT_FINDING = 1, AFZ_EXIT_ERROR = 2 };
 enum { AFZ_MAX_SELECTORS = 256, AFZ_WORDS_SIZE = 16384, AFZ_COMPILE_TIMEOUT = 120 };
@@ -51,7 +52,7 @@ bool afz_operands_join(char words[AFZ_WORDS_SIZE], const afz_options *options, i
                        afz_error *error);
 
 /* The whole program. Returns its exit status. */
-AFZ_EXPORT int afz_main(int argc, char **argv);
+AFZ_EXPORT int afz_main(int argc, char **argv, afz_libfuzzer *libfuzzer);
 
 /* Prints the line, and returns AFZ_EXIT_ERROR. */
 int afz_complain(const afz_error *error);

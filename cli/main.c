@@ -65,7 +65,8 @@ static int dispatch(int argc, char **argv) {
     return AFZ_EXIT_CLEAN;
 }
 
-int afz_main(int argc, char **argv) {
+int afz_main(int argc, char **argv, afz_libfuzzer *libfuzzer) {
+    afz_engine_libfuzzer = libfuzzer;
     signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is reported as a full disk is */
     if (argc == 2 && strcmp(argv[1], AFZ_WORKER_ARGUMENT) == 0)
         return afz_worker_main() ? AFZ_EXIT_CLEAN : AFZ_EXIT_ERROR;

@@ -6,11 +6,18 @@
 
 /* A cause's own cases are still tried now and then, as its needs are only a guess. */
 #define REVISIT_CHANCE 0.03
-enum { REDRAWS = 64 };
+enum { REDRAWS = 64, PYTHON_COPIES = 8 };
+
+/* A shape that took this long to compile gets more values: as many as take a part of that time. */
+#define NOTABLE_COMPILE 0.02
+#define ECHO_SHARE 0.25
+enum { MOST_ECHOES = 31 };
 
 typedef struct trial {
     afz_case c;
     int64_t number; /* among all that were started */
+    bool is_echo;   /* the last case with other values, of which libFuzzer hears nothing */
+    double started;
 } trial;
 
 /* One search, with a worker of its own. */
@@ -21,12 +28,13 @@ typedef struct lane {
     afz_case next;
     bool has_next;
     bool busy;
+    int echoes; /* that are still to come */
 } lane;
 
 typedef struct search {
     afz_campaign *campaign;
     afz_corpus corpus;
-    afz_random random;
+    afz_random random, echo_random;
     afz_proposer spare; /* for cases in place of those that are known to hang */
     int64_t started;
     double deadline;
@@ -69,11 +77,34 @@ static bool fetch_next(lane *l, afz_error *error) {
     return l->has_next;
 }
 
+/* Only a search that is bound by the clock anyway may follow it. */
+static void plan_echoes(lane *l, const search *s, const afz_result *result) {
+    const double compile = l->worker.compile;
+    const double rest = afz_seconds() - l->running.started - compile;
+    if (s->campaign->runs || s->campaign->minimise || result->verdict == AFZ_FAIL ||
+        result->verdict == AFZ_DECLINED)
+        l->echoes = 0;
+    else if (!l->running.is_echo && compile > NOTABLE_COMPILE)
+        l->echoes = (int)fmin(ECHO_SHARE * compile / rest, MOST_ECHOES);
+}
+
+static bool start_echo(lane *l, search *s, afz_error *error) {
+    afz_case c = l->running.c;
+    afz_error outside;
+    afz_mutate_values(&c, &s->echo_random);
+    if (afz_domain_fit(&c, s->campaign->ledger->domain, &outside)) l->running.c = c;
+    l->running.c.seed = (int64_t)(afz_random_bits(&s->echo_random) >> 16);
+    l->running.is_echo = l->busy = true;
+    l->echoes--;
+    return afz_worker_submit(&l->worker, &l->running.c, false, error);
+}
+
 /* Gives an idle lane its next case, if the run goes on. */
 static bool start_trial(lane *l, search *s, afz_error *error) {
     if (l->busy || !should_start(s)) return true;
+    if (l->echoes) return start_echo(l, s, error);
     if (!fetch_next(l, error)) return false;
-    l->running = (trial){l->next, s->started++};
+    l->running = (trial){.c = l->next, .number = s->started++, .started = afz_seconds()};
     l->has_next = false;
     l->busy = true;
     if (l->running.number >= s->corpus.count) {
@@ -89,7 +120,7 @@ static bool tend_corpus(search *s, const trial *t, const afz_result *result, boo
                         afz_error *error) {
     afz_campaign *c = s->campaign;
     if (!c->corpus || result->verdict == AFZ_FAIL) return true;
-    if (t->number >= s->corpus.count)
+    if (t->is_echo || t->number >= s->corpus.count)
         return !fresh ||
                afz_corpus_save(c->corpus, &t->c, c->ledger->subject->declared.name, error);
     const afz_corpus_entry *entry = &s->corpus.entries[t->number];
@@ -106,9 +137,10 @@ static bool finish_trial(lane *l, search *s, afz_error *error) {
     afz_coverage coverage = {0};
     l->busy = false;
     if (!fetch_next(l, error) || !afz_worker_collect(&result, &l->worker, error)) return false;
+    plan_echoes(l, s, &result);
     const bool going = result.verdict == AFZ_FAIL || start_trial(l, s, error);
     afz_coverage_of(&coverage, &t.c, &result);
-    afz_engine_learn(&l->engine, &coverage);
+    if (!t.is_echo) afz_engine_learn(&l->engine, &coverage);
     const int fresh = afz_coverage_add(s->seen, &coverage);
     c->covered += fresh;
     c->done++;
@@ -127,6 +159,8 @@ static bool open_lanes(search *s, afz_error *error) {
         if (i == 0) {
             c->machine = l->worker.machine;
             c->machine.memory /= c->jobs;
+            /* PyTorch makes copies at will, and the host kills a process that takes too much. */
+            if (l->worker.is_python && !*c->machine.gpu) c->machine.memory /= PYTHON_COPIES;
             if (!afz_proposer_open(&s->spare, domain, &c->machine, ~c->seed, error)) return false;
             if (c->corpus && !afz_corpus_load(&s->corpus, c->corpus, domain, &c->machine, error))
                 return false;
@@ -160,6 +194,7 @@ bool afz_campaign_run(afz_campaign *campaign, afz_error *error) {
     if (!s) return afz_fail(error, "out of memory");
     s->campaign = campaign;
     s->random = ~campaign->seed;
+    s->echo_random = campaign->seed;
     const bool ran = open_lanes(s, error) && take_turns(s, error);
     for (int i = 0; i < campaign->jobs; i++) {
         afz_engine_stop(&s->lanes[i].engine);

@@ -10,13 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fuzz/libfuzzer.h"
 #include "runner/protocol.h"
 
-int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*run)(const uint8_t *data, size_t size));
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
-
-__attribute__((section("__libfuzzer_extra_counters"), used,
-               aligned(64))) static uint8_t counters[AFZ_COUNTERS];
+afz_libfuzzer *afz_engine_libfuzzer;
 
 /* The child's state. An input is a case's text. So that no worker waits for a mutation, the child
  * is one case ahead of libFuzzer: it hands a new case over, and gives libFuzzer the one before. */
@@ -40,8 +37,7 @@ static void hand_over(const afz_case *parent) {
     if (!afz_socket_send(child->socket, &ahead, sizeof ahead)) _exit(EXIT_SUCCESS);
 }
 
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
-    (void)seed;
+static size_t mutate(uint8_t *data, size_t size, size_t most) {
     char text[AFZ_CASE_TEXT];
     afz_case parent = ahead;
     afz_key_set typed = 0;
@@ -60,6 +56,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 
 static int run_input(const uint8_t *data, size_t size) {
     (void)data, (void)size;
+    uint8_t *counters = afz_engine_libfuzzer->counters;
     counters[0] = 1; /* the driver gives up if its first, empty input sets none */
     if (!is_given) return 0;
     is_given = false;
@@ -97,7 +94,8 @@ static void drive(afz_engine *engine) {
         NULL};
     char **argv = words;
     int argc = AFZ_COUNT(words) - 1;
-    LLVMFuzzerRunDriver(&argc, &argv, run_input);
+    afz_engine_libfuzzer->mutate = mutate;
+    afz_engine_libfuzzer->drive(&argc, &argv, run_input);
     _exit(EXIT_FAILURE);
 }
 

@@ -61,7 +61,7 @@ static void channels(afz_case *c, afz_random *r) {
     set(c, AFZ_KEY(d), head_size(r));
 }
 
-static void values(afz_case *c, afz_random *r) {
+void afz_mutate_values(afz_case *c, afz_random *r) {
     c->values = afz_random_between(r, 0, AFZ_FAMILY_COUNT - 1);
     c->strength = afz_random_chance(r, 0.3) ? 0 : afz_random_between(r, 0, 15);
     const int64_t anywhere = afz_random_between(r, 0, longest(c) + 17);
@@ -234,7 +234,7 @@ static const aspect aspects[] = {
     {channels, BASIC, 1.5, 0, true},
     {keys, BASIC, 4, 0, true},
     {queries, BASIC, 3, 0, true},
-    {values, BASIC, 5, 0, false},
+    {afz_mutate_values, BASIC, 5, 0, false},
     {strength, AT(strength), 1, 0, false},
     {groups, AT(hkv), 1, AFZ_GQA, true},
     {value_size, AT(dv), 0.7, AFZ_DV, true},

@@ -16,6 +16,7 @@ void afz_case_draw(afz_case *c, const afz_domain *domain, afz_random *r);
 void afz_case_mutate(afz_case *c, const afz_domain *domain, afz_random *r, bool same_shape);
 
 /* The changes that concern layouts, for the table in mutate.c. */
+void afz_mutate_values(afz_case *c, afz_random *r);
 void afz_mutate_strides(afz_case *c, afz_random *r);
 void afz_mutate_score_layout(afz_layout *layout, afz_random *r, bool strides);
 void afz_mutate_far(afz_case *c, afz_random *r);

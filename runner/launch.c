@@ -86,6 +86,10 @@ bool afz_call_offer(afz_call *call, const afz_setting *setting) {
 
 static void fail_with_status(afz_call *call, const char *function, int status) {
     const afz_backend *backend = &call->runner->backend;
+    if (afz_python_host) {
+        afz_python_verdict(call->result);
+        return;
+    }
     afz_result_fail(call->result, AFZ_ERROR, "%s returned %d", function, status);
     if (backend->error_name)
         afz_append(call->result->detail, sizeof call->result->detail, " (%s)",
@@ -131,6 +135,7 @@ bool afz_call_wait(afz_call *call, int status, afz_totals *totals) {
 
 bool afz_call_collect(afz_call *call, int status, bool watched) {
     const afz_stage *stage = &call->runner->stage;
+    if (afz_python_host && !status) status = afz_python_host->gather();
     if (stage->backend->device == AFZ_CPU) afz_call_enter(call, AFZ_IN_HARNESS);
     afz_stage_collect(stage, watched, call->entry);
     afz_totals totals;
@@ -159,6 +164,23 @@ static int workspace_poison(const afz_call *call, const afz_setting *setting) {
     }
 }
 
+/* The first launch on a case is traced, and in Python may compile. */
+static int start_kernel(afz_call *call, const afz_problem *problem) {
+    afz_runner *r = call->runner;
+    const bool first = call->launches++ == 0;
+    afz_call_enter(call, first && afz_python_host ? AFZ_IN_FIRST_CALL : AFZ_IN_KERNEL);
+    afz_trace_into(first ? call->result->launches : NULL);
+    int status = r->kernel.launch(problem, r->backend.stream);
+    call->in_backward = !status && r->stage.c->grad;
+    if (call->in_backward) status = r->kernel.backward(problem, r->backend.stream);
+    afz_trace_into(NULL);
+    if (afz_python_host) {
+        *(first ? &r->watch->first_call : &r->watch->last_call) = afz_seconds() - r->watch->since;
+        afz_call_enter(call, AFZ_IN_KERNEL);
+    }
+    return status;
+}
+
 bool afz_call_launch(afz_call *call, const afz_setting *wanted) {
     afz_runner *r = call->runner;
     /* A row that may be left unwritten must hash the same under either poison. */
@@ -177,16 +199,12 @@ bool afz_call_launch(afz_call *call, const afz_setting *wanted) {
     afz_stage_fill(stage, workspace_poison(call, setting));
     afz_problem problem;
     afz_call_problem(&problem, call, NULL);
+    if (afz_python_host) afz_python_host->poison = setting->out_poison;
     if (!afz_call_prepare(call, &problem)) return false;
     if (r->kernel.prepare && backend->dirty) backend->dirty(setting->poison);
     if (idle) afz_call_enter(call, AFZ_IN_SETUP); /* `prepare` may have queued work */
     if (idle && !afz_call_wait(call, 0, NULL)) return false;
-    afz_call_enter(call, AFZ_IN_KERNEL);
-    afz_trace_into(call->launches++ ? NULL : call->result->launches);
-    int status = r->kernel.launch(&problem, backend->stream);
-    call->in_backward = !status && stage->c->grad;
-    if (call->in_backward) status = r->kernel.backward(&problem, backend->stream);
-    afz_trace_into(NULL);
+    const int status = start_kernel(call, &problem);
     const bool sound =
         (!idle || afz_call_wait(call, status, NULL)) && afz_call_collect(call, status, true);
     afz_call_release(call, &problem);

@@ -1,9 +1,11 @@
-/* What the supervisor and a worker say to each other. Both are the same program, so the structs
+/* What the supervisor and a worker say to each other. Both run the same library, so the structs
  * cross as they are. */
 #ifndef AFZ_RUNNER_PROTOCOL_H
 #define AFZ_RUNNER_PROTOCOL_H
 
 #include "runner/runner.h"
+
+#define AFZ_WORKER_ARGUMENT "--worker"
 
 /* The descriptors that a worker starts with: a socket, and a file that holds an afz_watch. */
 enum { AFZ_WORKER_SOCKET = 3, AFZ_WORKER_WATCH = 4 };
@@ -24,14 +26,17 @@ typedef struct afz_greeting {
 typedef struct afz_order {
     afz_case c;
     bool timed;
+    bool scripted; /* an afz_script follows, which is written in place of the trial */
 } afz_order;
 
 typedef struct afz_reply {
-    bool ok, last; /* after the last reply the worker ends */
+    bool ok, last;      /* after the last reply the worker ends */
+    bool has_traceback; /* AFZ_PYTHON_TEXT bytes follow */
     int count;
     afz_error error;
     afz_machine machine;
     afz_result result;
+    double compile; /* seconds by which a Python kernel's first call was slower than its last */
 } afz_reply;
 
 /* Whole messages over a socket. Both fail if the other end is gone. */

@@ -5,6 +5,7 @@
 #include <fenv.h>
 
 #include "core/profile.h"
+#include "runner/python.h"
 #include "runner/referee.h"
 #include "runner/stage.h"
 
@@ -14,13 +15,19 @@ typedef struct afz_runner_options {
     bool trace_launches; /* for the fuzzer's coverage */
 } afz_runner_options;
 
-typedef enum afz_phase { AFZ_IN_HARNESS, AFZ_IN_SETUP, AFZ_IN_KERNEL } afz_phase;
+typedef enum afz_phase {
+    AFZ_IN_HARNESS,
+    AFZ_IN_SETUP,
+    AFZ_IN_FIRST_CALL, /* of a Python kernel, on a case */
+    AFZ_IN_KERNEL
+} afz_phase;
 
 /* Whose code is running, and since when. Another process reads it to tell a kernel's crash or hang
  * from the harness's own. */
 typedef struct afz_watch {
     _Atomic int phase;
     _Atomic double since;
+    _Atomic double first_call, last_call; /* seconds that a Python kernel took, in this trial */
 } afz_watch;
 
 /* It points into itself, so it must not be moved. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,7 +16,24 @@ static afz_runner runner;
 
 static bool answer(const afz_reply *reply) {
     runner.watch->phase = AFZ_IN_HARNESS;
-    return afz_socket_send(AFZ_WORKER_SOCKET, reply, sizeof *reply) && reply->ok && !reply->last;
+    return afz_socket_send(AFZ_WORKER_SOCKET, reply, sizeof *reply) &&
+           (!reply->has_traceback ||
+            afz_socket_send(AFZ_WORKER_SOCKET, afz_python_host->traceback, AFZ_PYTHON_TEXT)) &&
+           reply->ok && !reply->last;
+}
+
+static bool try_in_python(afz_reply *reply, const afz_order *order) {
+    afz_python *host = afz_python_host;
+    *host->traceback = *host->script.path = '\0';
+    runner.watch->first_call = runner.watch->last_call = 0;
+    afz_python_trim(&runner.backend);
+    const bool tried =
+        (!order->scripted ||
+         afz_socket_receive(AFZ_WORKER_SOCKET, &host->script, sizeof host->script)) &&
+        afz_runner_try(&reply->result, &runner, &order->c, order->timed, &reply->error);
+    reply->compile = runner.watch->first_call - runner.watch->last_call;
+    reply->has_traceback = tried && reply->result.verdict == AFZ_FAIL && *host->traceback;
+    return tried;
 }
 
 static void serve(afz_reply *reply, const afz_greeting *greeting) {
@@ -30,12 +48,15 @@ static void serve(afz_reply *reply, const afz_greeting *greeting) {
     while (answer(reply)) {
         afz_socket_await(AFZ_WORKER_SOCKET, 0);
         if (!afz_socket_receive(AFZ_WORKER_SOCKET, &order, sizeof order)) return;
-        reply->ok = afz_runner_try(&reply->result, &runner, &order.c, order.timed, &reply->error);
+        reply->ok = afz_python_host ? try_in_python(reply, &order)
+                                    : afz_runner_try(&reply->result, &runner, &order.c, order.timed,
+                                                     &reply->error);
         reply->last = runner.spent || !reply->ok;
     }
 }
 
 static void make_ready_for_crashes(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork of the nursery has its parent only now */
     /* They are ordinary events: no core file, and no sanitizer's report. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGSEGV, SIG_DFL);
@@ -70,4 +91,9 @@ bool afz_worker_main(void) {
     else if (answer(&reply))
         afz_socket_send(AFZ_WORKER_SOCKET, declared, sizeof *declared * (size_t)reply.count);
     return true;
+}
+
+bool afz_python_serve(afz_python *host) {
+    afz_python_host = host;
+    return afz_worker_main();
 }

@@ -8,6 +8,7 @@
 
 #include "core/words.h"
 #include "kernels/builtin.h"
+#include "runner/python.h"
 
 typedef const afz_kernel *kernel_list(int index);
 
@@ -36,25 +37,25 @@ static const char *split_selector(char path[AFZ_NAME_SIZE], const char *selector
     struct stat file;
     const bool is_file = stat(selector, &file) == 0 && S_ISREG(file.st_mode);
     const char *colon = is_file ? NULL : strrchr(selector, ':');
-    const bool plugin = colon || is_like(selector, "@(*.*|/*)");
+    const bool plugin = colon || afz_python_host || is_like(selector, "@(*.*|/*)");
     const size_t length = colon ? (size_t)(colon - selector) : strlen(selector);
     snprintf(path, AFZ_NAME_SIZE, "%.*s", plugin ? (int)length : 0, selector);
     return plugin ? selector + length + (colon != NULL) : selector;
 }
 
-static bool may_be_plugin(const char *path, afz_error *error) {
-    if (is_like(path, "@(torch|*.py)"))
-        return afz_fail(error,
-                        "%s: Python and PyTorch kernels are not supported; build a plugin, or "
-                        "save the tensors for attnfuzz verify",
-                        path);
-    return !is_like(path, "*.@(c|cc|cpp|cu)") ||
-           afz_fail(error, "%s is source code; build it into a shared library, and name that",
-                    path);
+static kernel_list *load_python(const char *path, afz_error *error) {
+    if (afz_python_host->load(path) == 0) return afz_python_host->list;
+    afz_error_set(error, "%s", afz_python_host->detail);
+    return NULL;
 }
 
 static kernel_list *load_plugin(const char *path, afz_error *error) {
-    if (!may_be_plugin(path, error)) return NULL;
+    if (afz_python_host) return load_python(path, error);
+    if (is_like(path, "*.@(c|cc|cpp|cu)")) {
+        afz_error_set(error, "%s is source code; build it into a shared library, and name that",
+                      path);
+        return NULL;
+    }
     char file[AFZ_NAME_SIZE + 2];
     snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
@@ -162,6 +163,16 @@ static void suggest(const afz_declared *declared, int count, size_t prefix, cons
 #endif
 }
 
+/* A whole plugin means each variant, and each kernel that has none. So does the name of a Python
+ * kernel, which cannot choose among its variants. */
+static bool is_selected(const afz_declared *declared, const afz_kernel *kernel, size_t prefix,
+                        const char *pattern) {
+    const bool leaf = declared->variant >= 0 || declared->variant_count == 0;
+    const bool named = is_like(declared->name + prefix, pattern);
+    if (prefix && !*pattern) return leaf;
+    return afz_python_host ? leaf && (named || is_like(kernel->name, pattern)) : named;
+}
+
 int afz_kernels_select(afz_declared *declared, afz_kernel *kernels, const char *selector,
                        afz_error *error) {
     char path[AFZ_NAME_SIZE];
@@ -177,10 +188,7 @@ int afz_kernels_select(afz_declared *declared, afz_kernel *kernels, const char *
     }
     int count = 0;
     for (int i = 0; i < all; i++) {
-        /* A whole plugin means each variant, and each kernel that has none. */
-        const bool leaf = declared[i].variant >= 0 || declared[i].variant_count == 0;
-        if (path[0] && !*pattern ? !leaf : !is_like(declared[i].name + strlen(prefix), pattern))
-            continue;
+        if (!is_selected(&declared[i], &kernels[i], strlen(prefix), pattern)) continue;
         declared[count] = declared[i];
         kernels[count++] = kernels[i];
     }

@@ -62,6 +62,7 @@ static bool sample(double *seconds, const rotation *r) {
         if (r->problems[i].workspace)
             backend->zero(r->problems[i].workspace, (int64_t)r->problems[i].workspace_size);
     afz_call_enter(r->call, AFZ_IN_KERNEL);
+    if (afz_python_host) afz_python_host->reset();
     if (r->graph) backend->stall(); /* so that the clock does not count the graph's own launch */
     backend->clock_start();
     if (r->graph) backend->replay(r->graph);
@@ -146,6 +147,7 @@ bool afz_call_time(afz_timing *timing, afz_call *call) {
     rotation *r = calloc(1, sizeof *r);
     if (!r) return afz_call_step(call, afz_fail(call->error, "out of memory"));
     r->call = call;
+    if (afz_python_host) afz_python_host->poison = AFZ_PYTHON_TIMED;
     timing->flops = 2 * afz_case_pairs(stage->c) * (double)(stage->c->d + stage->c->dv);
     timing->bytes = least_bytes(stage->logical);
     /* Collecting poisons the outputs, so what is judged comes from one more sample alone. */

@@ -1,16 +1,12 @@
 #include "runner/worker.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "runner/process.h"
 #include "runner/protocol.h"
 
 /* The default timeout: this, and the case's arithmetic at a rate that any kernel reaches. */
@@ -18,60 +14,37 @@
 #define SLOWEST_CPU_FLOPS 2e7
 #define SLOWEST_GPU_FLOPS 2e8
 #define HASTE 25
+#define LEAST_IMPORT_TIMEOUT 120.0
 #define GLANCE_SECONDS 0.02
 
-/* Runs in the child. Its own process group keeps Ctrl-C from looking like a crash. */
-static void become_worker(int socket, int watch, int threads) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
-    signal(SIGTTOU, SIG_IGN);
-    const int moved[] = {fcntl(socket, F_DUPFD_CLOEXEC, 10), fcntl(watch, F_DUPFD_CLOEXEC, 10)};
-    dup2(moved[0], AFZ_WORKER_SOCKET);
-    dup2(moved[1], AFZ_WORKER_WATCH);
-    dup2(STDERR_FILENO, STDOUT_FILENO); /* what a kernel prints is not a result */
-    char count[16];
-    snprintf(count, sizeof count, "%d", threads);
-    if (threads) setenv("OMP_NUM_THREADS", count, 0);
-    /* Threads that spin for milliseconds starve the supervisor, and each other on a busy machine.
-     */
-    setenv("GOMP_SPINCOUNT", sysconf(_SC_NPROCESSORS_ONLN) >= 8 ? "100000" : "1000", 0);
-    execl("/proc/self/exe", "attnfuzz", AFZ_WORKER_ARGUMENT, NULL);
-    _exit(EXIT_FAILURE);
-}
-
-static bool spawn(afz_worker *w, afz_error *error) {
+static bool spawn(afz_worker *w, const char *selector, afz_error *error) {
     int ends[2] = {-1, -1};
     const int watch = memfd_create("attnfuzz-watch", MFD_CLOEXEC);
     void *shared = watch >= 0 && ftruncate(watch, sizeof *w->watch) == 0
                        ? mmap(NULL, sizeof *w->watch, PROT_READ, MAP_SHARED, watch, 0)
                        : MAP_FAILED;
-    const bool ready =
-        shared != MAP_FAILED && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-    const pid_t pid = ready ? fork() : -1;
-    if (pid == 0) become_worker(ends[1], watch, w->options.threads);
-    if (pid < 0) return afz_fail(error, "cannot start a worker: %s", strerror(errno));
+    if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return afz_fail(error, "cannot start a worker: %s", strerror(errno));
+    const afz_birth birth = {ends[1], watch, w->options.threads, selector,
+                             fmax(w->options.compile_timeout, LEAST_IMPORT_TIMEOUT)};
+    pid_t pid = 0;
+    const bool started = afz_process_start(&pid, &birth, error);
     close(watch);
     close(ends[1]);
-    w->pid = pid;
+    w->pid = started ? pid : 0;
     w->socket = ends[0];
     w->watch = shared;
     w->served = 0;
-    return true;
+    w->is_python = afz_selector_is_python(selector);
+    return started;
 }
 
 /* Ends the process, and says how it went if it had ended already. */
 static void reap(afz_error *how, afz_worker *w) {
-    int status = 0;
-    kill(-w->pid, SIGKILL);
-    kill(w->pid, SIGKILL);
-    while (waitpid(w->pid, &status, 0) < 0 && errno == EINTR) continue;
+    afz_process_end(how, w->pid);
     close(w->socket);
     munmap(w->watch, sizeof *w->watch);
     w->pid = 0;
-    if (WIFSIGNALED(status))
-        afz_error_set(how, "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
-    else
-        afz_error_set(how, "a call of exit(%d)", WEXITSTATUS(status));
 }
 
 void afz_worker_stop(afz_worker *worker) {
@@ -85,11 +58,21 @@ void afz_worker_stop(afz_worker *worker) {
 
 typedef enum outcome { ANSWERED, DIED, TIMED_OUT } outcome;
 
+/* A Python kernel's first call on a case may compile. How long that call took also shows how slow
+ * the kernel can be, as under an interpreter. */
+static double allowed_seconds(const afz_worker *w, afz_phase phase) {
+    const bool by_default = w->options.timeout == 0 && !w->hasty;
+    if (phase == AFZ_IN_KERNEL) return w->patience + (by_default ? 2 * w->watch->first_call : 0);
+    if (phase == AFZ_IN_SETUP) return w->options.compile_timeout;
+    const double usual = fmax(2 * w->longest_compile, *w->machine.gpu ? BASE_TIMEOUT : 1);
+    return fmax(w->patience, fmin(w->options.compile_timeout, w->hasty ? usual : INFINITY));
+}
+
 static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, afz_error *how) {
     bool late = false;
     while (!late && !afz_socket_await(w->socket, GLANCE_SECONDS)) {
         *phase = w->watch->phase;
-        const double allowed = *phase == AFZ_IN_KERNEL ? w->patience : w->options.compile_timeout;
+        const double allowed = allowed_seconds(w, *phase);
         late = *phase != AFZ_IN_HARNESS && afz_seconds() - w->watch->since > allowed;
         if (late) afz_error_set(how, "no answer in %.3g s", allowed);
     }
@@ -107,7 +90,7 @@ static bool greet(afz_reply *reply, afz_worker *w, afz_errand errand, const char
         return afz_fail(error, "a kernel's name is longer than %d characters", AFZ_NAME_SIZE - 256);
     if (w->subject)
         memcpy(greeting.contract, w->subject->declared.contract, sizeof greeting.contract);
-    if (!spawn(w, error)) return false;
+    if (!spawn(w, selector, error)) return false;
     afz_socket_send(w->socket, &greeting, sizeof greeting);
     afz_phase phase = AFZ_IN_SETUP;
     const outcome end = await_reply(reply, &phase, w, error);
@@ -129,9 +112,10 @@ bool afz_worker_start(afz_worker *worker, afz_error *error) {
 }
 
 static bool send_order(afz_worker *w, const afz_case *c, afz_error *error) {
-    const afz_order order = {*c, w->timed};
+    const afz_order order = {.c = *c, .timed = w->timed, .scripted = w->script};
     if (!afz_worker_start(w, error)) return false;
     afz_socket_send(w->socket, &order, sizeof order); /* if it is gone, collecting will tell */
+    if (w->script) afz_socket_send(w->socket, w->script, sizeof *w->script);
     w->recent[w->served++ % AFZ_MAX_CALLS] = order.c;
     return true;
 }
@@ -160,6 +144,7 @@ static bool fail_on_case(const afz_worker *w, const afz_error *cause, afz_error 
 bool afz_worker_collect(afz_result *result, afz_worker *worker, afz_error *error) {
     afz_reply reply;
     afz_phase phase = AFZ_IN_HARNESS;
+    worker->compile = 0;
     outcome end = await_reply(&reply, &phase, worker, error);
     if (end == DIED && phase == AFZ_IN_HARNESS) {
         /* An earlier call of the kernel may have spoiled the process, so a fresh one decides. */
@@ -176,8 +161,12 @@ bool afz_worker_collect(afz_result *result, afz_worker *worker, afz_error *error
                         end == DIED ? "its process was ended by %s" : "%s", error->text);
         return true;
     }
+    if (reply.has_traceback)
+        afz_socket_receive(worker->socket, worker->traceback, sizeof worker->traceback);
     if (reply.last) afz_worker_stop(worker);
     *result = reply.result;
+    worker->compile = reply.compile;
+    worker->longest_compile = fmax(worker->longest_compile, reply.compile);
     return reply.ok || fail_on_case(worker, &reply.error, error);
 }
 

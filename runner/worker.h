@@ -5,10 +5,10 @@
 #include <sys/types.h>
 
 #include "core/case_file.h"
-#include "runner/runner.h"
+#include "runner/protocol.h"
 
-/* A program that starts workers must call afz_worker_main when this is its one argument. */
-#define AFZ_WORKER_ARGUMENT "--worker"
+/* A program that starts workers must call afz_worker_main when its one argument is
+ * AFZ_WORKER_ARGUMENT. */
 bool afz_worker_main(void);
 
 typedef struct afz_worker_options {
@@ -25,6 +25,10 @@ typedef struct afz_worker {
     afz_machine machine;
     bool hasty;     /* allows a launch a small part of the timeout */
     int64_t served; /* trials since the process started */
+    bool is_python;
+    double compile, longest_compile; /* seconds, in the last trial and in any */
+    char traceback[AFZ_PYTHON_TEXT]; /* of the last failure that had one */
+    const afz_script *script;        /* if set, a trial only writes it */
 
     pid_t pid;
     int socket;

@@ -2,5 +2,5 @@
 #include "cli/cli.h"
 
 int main(int argc, char **argv) {
-    return afz_main(argc, argv);
+    return afz_main(argc, argv, &afz_linked_libfuzzer);
 }

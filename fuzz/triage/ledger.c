@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "fuzz/triage/inquiry.h"
+#include "runner/script.h"
 
 static bool write_trial(afz_ledger *ledger, const afz_trial_record *record, const afz_case *c,
                         afz_error *error) {
@@ -34,8 +35,8 @@ static void name_file(char name[NAME_SIZE], char path[PATH_MAX], const afz_ledge
     }
 }
 
-static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_finding *f, bool timed,
-                          afz_error *error) {
+static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_finding *f,
+                          afz_worker *worker, afz_error *error) {
     const char *kernel = ledger->subject->declared.name;
     char name[NAME_SIZE];
     char needs[400];
@@ -46,11 +47,19 @@ static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_fin
     snprintf(path, PATH_MAX, "%s/findings", ledger->folder->path);
     if (!afz_folder_make(path, error)) return false;
     name_file(name, path, ledger, f->cause.signature);
-    afz_append(replay, sizeof replay, "attnfuzz %s -k", timed ? "bench" : "check");
+    afz_append(replay, sizeof replay, "attnfuzz %s -k", worker->timed ? "bench" : "check");
     afz_append_quoted(replay, sizeof replay, kernel);
     afz_append(replay, sizeof replay, "%s", ledger->replay_options);
     afz_append_quoted(replay, sizeof replay, path);
+    char script[PATH_MAX] = "";
+    if (worker->is_python && f->cause.theme != AFZ_UNEXAMINED) {
+        afz_append(script, sizeof script, "%.*s.py", (int)(strrchr(path, '.') - path), path);
+        if (!afz_script_write(script, worker, &f->calls, &f->result, error)) return false;
+    }
+    const bool raised = f->result.kind == AFZ_ERROR && *worker->traceback;
     const afz_trial_record record = {.result = f->result,
+                                     .script = access(script, F_OK) == 0 ? script : NULL,
+                                     .traceback = raised ? worker->traceback : NULL,
                                      .signature = f->cause.signature,
                                      .finding = name,
                                      .needs = ledger->domain || f->cause.theme ? needs : NULL,
@@ -95,7 +104,7 @@ static bool examine(afz_finding *finding, afz_ledger *ledger, afz_worker *worker
     finding->calls.count = 1;
     finding->calls.of[0] = *c;
     afz_cause_make(&finding->cause, &finding->result, AFZ_UNEXAMINED, 0);
-    if (!write_finding(path, ledger, finding, worker->timed, error) ||
+    if (!write_finding(path, ledger, finding, worker, error) ||
         !afz_inquire(finding, ledger, worker, error) ||
         !afz_folder_rewind(ledger->folder, bytes, error))
         return false;
@@ -120,7 +129,7 @@ static bool add_failure(afz_ledger *ledger, afz_worker *worker, const afz_case *
         if (!cause) {
             char path[PATH_MAX];
             ledger->findings++;
-            if (!write_finding(path, ledger, &finding, worker->timed, error)) return false;
+            if (!write_finding(path, ledger, &finding, worker, error)) return false;
             if (!afz_case_differs(afz_calls_last(&finding.calls), c)) return true;
         }
         cause = added;

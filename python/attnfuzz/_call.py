@@ -1,0 +1,138 @@
+"""One call of a Python kernel: its arguments, and what becomes of its result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from attnfuzz import _abi
+from attnfuzz._case import Case
+from attnfuzz._kernel import Declaration
+from attnfuzz._views import tensor_view, view
+from attnfuzz._workspace import Workspaces
+
+# The axes that Python sees of a tensor's four. Packed tensors are shaped as FlashAttention's.
+_PACKED, _PACKED_LSE, _LSE = (2, 1, 3), (1, 2), (0, 1, 2)
+_OPTIONAL = {
+    "mask": None,
+    "bias": None,
+    "sinks": (1,),
+    "alibi_slopes": (1,),
+    "q_descale": (0, 1),
+    "k_descale": (0, 1),
+    "v_descale": (0, 1),
+}
+
+
+class WrongResult(Exception):
+    """The kernel returned something that is not the output."""
+
+
+def _tables(p: _abi.Problem, device: str) -> dict[str, torch.Tensor]:
+    if not p.k_lengths:
+        return {}
+    vectors = {
+        "lengths": (p.k_lengths, p.b),
+        "q_lengths": (p.q_lengths, p.b),
+        "cu_seqlens_q": (p.cu_seqlens_q, p.b + 1),
+        "cu_seqlens_k": (p.cu_seqlens_k, p.b + 1),
+        "page_indptr": (p.page_indptr, p.b + 1),
+    }
+    if p.page_indices:
+        pages = sum(-(-keys // p.page_size) for keys in p.host_k_lengths[: p.b])
+        vectors["page_indices"] = (p.page_indices, pages)
+    tables = {
+        name: view(address, torch.int32, (count,), (1,), device)
+        for name, (address, count) in vectors.items()
+        if address
+    }
+    if p.page_table:
+        row = p.page_table_stride
+        tables["page_table"] = view(p.page_table, torch.int32, (p.b, row), (row, 1), device)
+    return tables
+
+
+def _describe(tensor: torch.Tensor) -> str:
+    return f"{list(tensor.shape)} {str(tensor.dtype).removeprefix('torch.')} on {tensor.device}"
+
+
+def _deliver(place: torch.Tensor, result: object, name: str) -> None:
+    if not isinstance(result, torch.Tensor):
+        raise WrongResult(f"it returned {type(result).__name__} for {name}, not a tensor")
+    for aspect, word in (("shape", "shape"), ("dtype", "format"), ("device", "device")):
+        if getattr(result, aspect) != getattr(place, aspect):
+            raise WrongResult(
+                f"it returned {name} with the wrong {word}: {_describe(result)}, "
+                f"not {_describe(place)}"
+            )
+    if result.data_ptr() != place.data_ptr() or result.stride() != place.stride():
+        place.copy_(result.detach() if result.requires_grad else result)
+
+
+class Call:
+    def __init__(
+        self, declared: Declaration, p: _abi.Problem, params: Mapping[str, Any], poison: int
+    ) -> None:
+        device = declared.device
+        rows = _PACKED if p.cu_seqlens_q else None
+        keys = None if p.page_size else rows
+        self.declared = declared
+        self.pairs = p.b * p.hq * p.nq * p.nk
+        self.q = tensor_view(p.q, device, rows)
+        self.k = tensor_view(p.k, device, keys)
+        self.v = tensor_view(p.v, device, keys)
+        self.out = tensor_view(p.out, device, rows)
+        self.lse = tensor_view(p.lse, device, _PACKED_LSE if rows else _LSE) if p.lse.data else None
+        self.workspaces = Workspaces(device, poison)
+        self.result: object = None
+        tensors: dict[str, Any] = _tables(p, device)
+        for name, axes in _OPTIONAL.items():
+            if (tensor := getattr(p, name)).data:
+                tensors[name] = tensor_view(tensor, device, axes)
+        self.case = Case(
+            scale=p.scale,
+            causal=bool(p.causal),
+            align="top-left" if p.top_left else "bottom-right",
+            softcap=p.softcap,
+            window=(p.window_left, p.window_right),
+            first_keys=p.first_keys,
+            chunk=p.chunk,
+            alibi_signed=bool(p.alibi_signed),
+            host_lengths=p.host_k_lengths[: p.b],
+            host_q_lengths=p.host_q_lengths[: p.b],
+            out=self.out,
+            lse=self.lse,
+            params=dict(params),
+            workspace=self.workspaces.lend,
+            **tensors,
+        )
+
+    def prepare(self) -> None:
+        if self.declared.prepare:
+            self.case.state = self.declared.prepare(self.q, self.k, self.v, self.case)
+        self.workspaces.end_planning()
+
+    def spoil_free_memory(self) -> None:
+        """Leave poison where PyTorch will most likely put an output of the kernel's own making.
+
+        Else an element that is never written could still hold the last launch's right answer.
+        """
+        self.out.clone()
+
+    def launch(self) -> None:
+        self.workspaces.begin_launch()
+        self.result = self.declared.function(self.q, self.k, self.v, self.case)
+
+    def gather(self) -> None:
+        """Put the result where the library looks for it. None means that it is there."""
+        self.workspaces.check()
+        result = self.result
+        if result is None:
+            return
+        pair = isinstance(result, tuple | list) and len(result) == 2
+        out, lse = result if pair else (result, None)  # type: ignore[misc]
+        _deliver(self.out, out, "out")
+        if self.lse is not None and not pair:
+            raise WrongResult("it declares the feature lse, and did not return (out, lse)")
+        if self.lse is not None:
+            _deliver(self.lse, lse, "lse")

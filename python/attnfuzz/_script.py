@@ -1,0 +1,193 @@
+"""Writes a finding as a PyTorch script that needs nothing of attnfuzz."""
+
+import dataclasses
+import importlib
+import itertools
+import math
+import os
+import re
+import textwrap
+from pathlib import Path
+
+import torch
+
+from attnfuzz import _abi
+from attnfuzz._call import Call
+from attnfuzz._case import Case
+from attnfuzz._loading import module_of
+from attnfuzz._phrases import fields_in, position, score_steps, visibility
+from attnfuzz._script_tensors import LAID_OUT, Tensors
+
+_STAND_IN = """\
+# A stand-in for the decorator, so that the kernel's file imports without attnfuzz.
+sys.modules["attnfuzz"] = SimpleNamespace(
+    kernel=lambda prepare=None, **_: lambda f: setattr(f, "prepare", prepare) or f,
+    Decline=NotImplementedError,
+    Case=SimpleNamespace,
+)
+sys.path.insert(0, {root!r})
+kernel = getattr(importlib.import_module({module!r}), {name!r})
+
+
+def workspace(shape, dtype, zero=False):
+    memory = torch.empty(shape, dtype=dtype, device=device)
+    memory.view(-1).view(torch.uint8).fill_(0 if zero else 255)
+    return memory
+
+"""
+_OWN_CALL = """\
+case = SimpleNamespace({fields}, workspace=workspace)
+case.state = kernel.prepare and kernel.prepare(q, k, v, case)
+result = kernel(q, k, v, case)
+if result is not None:
+    out, lse = result if isinstance(result, (tuple, list)) else (result, None)"""
+_IMPORTS = {
+    "importlib.": "import importlib",
+    "sys.": "import sys",
+    "inf": "from math import inf",
+    "nan": "from math import nan",
+    "Path(": "from pathlib import Path",
+    "SimpleNamespace": "from types import SimpleNamespace",
+}
+_STRAY_READ = (
+    "# attnfuzz ends each tensor at unmapped memory, and PyTorch does not. To see a stray access:\n"
+    "#   PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python SCRIPT"
+)
+
+
+def _reference(call: Call, tensor: str, index: list[int]) -> tuple[list[str], str]:
+    """Return the lines that set `expected` in float64, if any can, and the element as given."""
+    case, b = call.case, index[0]
+    nq, nk = case.host_q_lengths[b], case.host_lengths[b]
+    row, keys = "b, h, i", f"b, h // {call.q.shape[1] // call.k.shape[1]}, :{nk}"
+    if case.cu_seqlens_q is not None:
+        first_q, first_k = sum(case.host_q_lengths[:b]), sum(case.host_lengths[:b])
+        row = f"{first_q} + i, h" if tensor == "out" else f"h, {first_q} + i"
+        keys = f"{first_k}:{first_k + nk}, h // {call.q.shape[1] // call.k.shape[1]}"
+    element = f"out[{row}, {index[3]}]" if tensor == "out" else f"lse[{row}]"
+    unusual = (case.page_table, case.page_indices, case.k_descale, case.sinks)
+    if (
+        tensor != "out"
+        or "exclusive" in call.declared.conventions
+        or any(x is not None for x in unusual)
+    ):
+        return [], element
+    steps = score_steps(case)
+    if visible := visibility(case):
+        steps.append(f"s = s.masked_fill(~({visible}), -inf)")
+    if steps:
+        steps[:0] = [position(case, nq, nk), f"j = torch.arange({nk}, device=device)"]
+    return [
+        f"s = scale * (k[{keys}].double() @ q[{row}].double())",
+        *steps,
+        f"expected = (s.softmax(0).nan_to_num() @ v[{keys}].double())[{index[3]}].item()",
+    ], element
+
+
+def _value_check(call: Call, order: _abi.Script) -> list[str]:
+    tensor, *numbers = re.findall(r"\w+", order.element.decode())
+    index = [int(number) for number in numbers]
+    lines, element = _reference(call, tensor, index)
+    error = abs(order.got - order.exact)
+    # Where only the spread is too large, no one element is past its limit.
+    allowed = error / 2 if error <= order.limit else order.limit
+    return [
+        f"b, h, i = {index[0]}, {index[1]}, {index[2]}",
+        *(lines or [f"expected = {order.exact}  # by MPFR"]),
+        f"got = {element}.item()",
+        f'print("{order.element.decode()} is", got, "and should be", expected)',
+        f"assert got == expected or abs(got - expected) <= {allowed:.3g}"
+        if math.isfinite(allowed)
+        else "assert got == expected",
+    ]
+
+
+def _check(call: Call, order: _abi.Script) -> tuple[list[str], list[str]]:
+    """Return the lines that go before the failing call, and those after it."""
+    out, kind = call.out, order.kind.decode()
+    if kind == "overwrite":
+        storage = "[bytes(x.untyped_storage().cpu()) for x in (q, k, v)]"
+        return [f"before = {storage}"], [f'assert before == {storage}, "an input has changed"']
+    if not order.element:
+        wanted = f"({tuple(out.shape)}, {out.dtype}, device)"
+        wait = ["torch.cuda.synchronize()"] if out.is_cuda else []
+        return [], [*wait, f"assert (out.shape, out.dtype, out.device.type) == {wanted}"]
+    spoil = f"torch.full({tuple(out.shape)}, nan, dtype={out.dtype}, device=device)  # and free it"
+    return [spoil] * (kind in ("unwritten", "stale", "unstable")), _value_check(call, order)
+
+
+def _used_pages(case: Case) -> list[int] | None:
+    table = case.page_indices if case.page_table is None else case.page_table
+    return None if table is None else sorted(set(table.flatten().tolist())) or [0]
+
+
+class ScriptWriter:
+    """`path` is the kernel's file, or `torch`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.tensors = Tensors()
+        self.calls: list[str] = []
+        self.imports: dict[str, str] = {}
+
+    def add(self, order: _abi.Script, name: str, call: Call) -> None:
+        if order.first:
+            self.tensors, self.calls = Tensors(), []
+        before, after = _check(call, order) if order.last else ([], [])
+        action = "\n".join([*before, self._action(name, call), "", *after]).strip()
+        may_draw = "by MPFR" not in action
+        self.calls.append("\n".join([*self._inputs(call, action, may_draw), "", action]))
+        if order.last:
+            self._save(order, name, call.declared.device)
+
+    def _action(self, name: str, call: Call) -> str:
+        if self.path.lower() == "torch":
+            backends = importlib.import_module("attnfuzz._backends")
+            self.imports = backends.IMPORTS
+            return "\n".join(backends.source_of(name, call.q, call.k, call.case)).strip()
+        names = [f.name for f in dataclasses.fields(Case) if f.name not in ("state", "workspace")]
+        fields = [f"{n}={'None' if getattr(call.case, n) is None else n}" for n in names]
+        wrapped = textwrap.fill(", ".join(fields), 96, subsequent_indent="    ")
+        outputs = [
+            f"{label} = torch.full({tuple(it.shape)}, nan, device=device).to({it.dtype})"
+            for label, it in (("out", call.out), ("lse", call.lse))
+            if it is not None
+        ]
+        return "\n".join([*outputs, _OWN_CALL.format(fields=wrapped)])
+
+    def _inputs(self, call: Call, action: str, may_draw: bool) -> list[str]:
+        given = {"q": call.q, "k": call.k, "v": call.v}
+        given |= {field: getattr(call.case, field) for field in fields_in(action)}
+        lines = []
+        for name, value in given.items():
+            if isinstance(value, torch.Tensor):
+                pages = _used_pages(call.case) if name in ("k", "v") else None
+                source = self.tensors.source(name, value, may_draw and name in "qkv", pages)
+                lines.append(f"{name} = {source}")
+            elif value is not None and name not in ("state", "workspace"):
+                lines.append(f"{name} = {value!r}")
+        return lines
+
+    def _save(self, order: _abi.Script, name: str, device: str) -> None:
+        script = Path(os.fsdecode(order.path))
+        body = [f'device = "{device}"']
+        if self.tensors.saved:
+            torch.save(self.tensors.saved, script.with_suffix(".pt"))
+            body.append('saved = torch.load(Path(__file__).with_suffix(".pt"))')
+        if not self.imports:
+            root, module = module_of(Path(self.path).absolute())
+            body += ["", _STAND_IN.format(root=str(root), module=module, name=name)]
+        if any("laid_out(" in call for call in self.calls):
+            body += ["", LAID_OUT]
+        text = "\n".join([*body, *itertools.chain(*(("", call) for call in self.calls))])
+        imports = [
+            [line for word, line in table.items() if re.search(rf"\b{re.escape(word)}", text)]
+            for table in (_IMPORTS, self.imports)
+        ]
+        where = torch.cuda.get_device_name() if device == "cuda" else "the CPU"
+        detail = order.detail.decode(errors="replace")
+        title = f"{Path(self.path).name}:{name}, PyTorch {torch.__version__} on {where}: {detail}"
+        head = textwrap.wrap(title, 100, initial_indent="# ", subsequent_indent="# ")
+        head += [_STRAY_READ] * (order.kind == b"crash" and device == "cuda")
+        lines = [*head, *imports[0], "import torch", *imports[1], "", text, ""]
+        script.write_text("\n".join(lines), encoding="utf-8")

@@ -1,0 +1,51 @@
+"""Source text that makes a call's tensors again, with their values, strides and offsets."""
+
+import torch
+
+_MOST_LITERALS = 64
+_MOST_SAVED_BYTES = 1 << 26
+_ALIGNMENT = 64  # of the library's buffers
+
+LAID_OUT = '''
+def laid_out(values, shape, stride, offset=0, at=...):
+    """Return a view that holds the values, in memory that is otherwise NaN."""
+    size = offset + 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, stride))
+    memory = torch.empty(size + 256, dtype=values.dtype, device=device)
+    if size < 2**28:
+        memory.view(torch.uint8).fill_(255 if values.is_floating_point() else 1)
+    once = [n if step else min(n, 1) for n, step in zip(shape, stride)]
+    memory.as_strided(once, stride, offset)[at] = values.to(device)
+    return memory.as_strided(shape, stride, offset)
+'''
+
+
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.stride() == torch.empty(tensor.shape, device="meta").stride()
+
+
+class Tensors:
+    """Small ones are written out. Others are saved, or if huge and allowed, drawn at random."""
+
+    def __init__(self) -> None:
+        self.saved: dict[str, torch.Tensor] = {}
+
+    def _values(self, name: str, values: torch.Tensor, may_draw: bool) -> str:
+        if 0 < values.numel() <= _MOST_LITERALS:
+            return f"torch.tensor({values.tolist()}, dtype={values.dtype})"
+        if may_draw and values.numel() * values.dtype.itemsize > _MOST_SAVED_BYTES:
+            return f"torch.randn({tuple(values.shape)}, dtype={values.dtype}, device=device)"
+        key = name if name not in self.saved else f"{name}{len(self.saved)}"
+        self.saved[key] = values.clone(memory_format=torch.contiguous_format).cpu()
+        return f'saved["{key}"]'
+
+    def source(
+        self, name: str, tensor: torch.Tensor, may_draw: bool, pages: list[int] | None
+    ) -> str:
+        """`pages` are the only indices of the first axis that may be read."""
+        once = tensor[tuple(slice(None) if step else slice(1) for step in tensor.stride())]
+        values = self._values(name, once if pages is None else once[pages], may_draw)
+        offset = tensor.data_ptr() % _ALIGNMENT // tensor.dtype.itemsize
+        if _is_dense(tensor) and not offset and pages is None:
+            return f"{values}.to(device)"
+        more = (f", offset={offset}" if offset else "") + (f", at={pages}" if pages else "")
+        return f"laid_out({values}, {tuple(tensor.shape)}, {tensor.stride()}{more})"

@@ -1,0 +1,132 @@
+#include "runner/process.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/shipped.h"
+#include "runner/protocol.h"
+
+enum { CANNOT_EXECUTE = 127 };
+
+/* Importing PyTorch takes seconds. So one Python process does that and nothing else, and every
+ * Python worker is a fork of it, made before OpenMP or CUDA has started. */
+static struct {
+    pid_t pid;
+    int socket;
+} nursery;
+
+/* Runs in the child. */
+static void become(const char *program, char *const *arguments, const afz_birth *birth) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    signal(SIGTTOU, SIG_IGN);
+    const int moved[] = {fcntl(birth->socket, F_DUPFD_CLOEXEC, 10),
+                         fcntl(birth->watch, F_DUPFD_CLOEXEC, 10)};
+    dup2(moved[0], AFZ_WORKER_SOCKET);
+    dup2(moved[1], AFZ_WORKER_WATCH);
+    dup2(STDERR_FILENO, STDOUT_FILENO); /* what a kernel prints is not a result */
+    char count[16];
+    snprintf(count, sizeof count, "%d", birth->threads);
+    if (birth->threads) setenv("OMP_NUM_THREADS", count, 0);
+    /* Threads that spin for milliseconds starve the supervisor, and each other on a busy machine.
+     */
+    setenv("GOMP_SPINCOUNT", sysconf(_SC_NPROCESSORS_ONLN) >= 8 ? "100000" : "1000", 0);
+    execvp(program, arguments);
+    _exit(CANNOT_EXECUTE);
+}
+
+static bool start(pid_t *pid, const char *program, char *const *arguments, const afz_birth *birth,
+                  afz_error *error) {
+    *pid = fork();
+    if (*pid == 0) become(program, arguments, birth);
+    return *pid > 0 || afz_fail(error, "cannot start a worker: %s", strerror(errno));
+}
+
+static char *python_program(void) {
+    char *named = getenv("ATTNFUZZ_PYTHON");
+    return named && *named ? named : "python3";
+}
+
+/* The package is the one that came with this program, or else the one that Python has. */
+static bool open_nursery(afz_birth birth, afz_error *error) {
+    char script[PATH_MAX];
+    Dl_info library = {0};
+    dladdr(&nursery, &library);
+    char *path = (char *)library.dli_fname;
+    char *const shipped[] = {python_program(), script, path, NULL};
+    char *const installed[] = {python_program(), "-m", "attnfuzz._nursery", path, NULL};
+    const bool is_shipped = afz_shipped_find(script, "python/attnfuzz/_nursery.py");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return afz_fail(error, "cannot start a worker: %s", strerror(errno));
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* the nursery orphans its forks, and they become ours */
+    nursery.socket = ends[0];
+    birth.socket = ends[1];
+    const bool started =
+        start(&nursery.pid, python_program(), is_shipped ? shipped : installed, &birth, error);
+    close(ends[1]);
+    return started;
+}
+
+/* With a `t` the nursery also imports what PyTorch's back ends need. */
+static void send_descriptors(const afz_birth *birth) {
+    char wanted = strncmp(birth->selector, "torch:", strlen("torch:")) == 0 ? 't' : 'f';
+    const int descriptors[] = {birth->socket, birth->watch};
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof descriptors)] = {0};
+    const struct msghdr message = {.msg_iov = &(struct iovec){&wanted, 1},
+                                   .msg_iovlen = 1,
+                                   .msg_control = room,
+                                   .msg_controllen = sizeof room};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof descriptors);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), descriptors, sizeof descriptors);
+    sendmsg(nursery.socket, &message, MSG_NOSIGNAL);
+}
+
+static bool ask_nursery(pid_t *pid, const afz_birth *birth, afz_error *error) {
+    if (nursery.pid <= 0 && !open_nursery(*birth, error)) return false;
+    send_descriptors(birth);
+    bool answered = false;
+    for (const double end = afz_seconds() + birth->timeout; !answered && afz_seconds() < end;)
+        answered = afz_socket_await(nursery.socket, 1);
+    if (answered && afz_socket_receive(nursery.socket, pid, sizeof *pid)) return true;
+    afz_process_end(error, nursery.pid);
+    close(nursery.socket);
+    nursery.pid = 0;
+    if (!answered)
+        return afz_fail(error, "%s did not import PyTorch in %.3g s; --compile-timeout allows more",
+                        python_program(), birth->timeout);
+    return afz_fail(error,
+                    "cannot run the Python '%s' (it ended with %s); name one that has PyTorch in "
+                    "ATTNFUZZ_PYTHON",
+                    python_program(), error->text);
+}
+
+bool afz_process_start(pid_t *pid, const afz_birth *birth, afz_error *error) {
+    char *const arguments[] = {"attnfuzz", AFZ_WORKER_ARGUMENT, NULL};
+    return afz_selector_is_python(birth->selector)
+               ? ask_nursery(pid, birth, error)
+               : start(pid, "/proc/self/exe", arguments, birth, error);
+}
+
+void afz_process_end(afz_error *how, pid_t pid) {
+    int status = 0;
+    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL);
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
+    while (waitpid(-pid, NULL, 0) > 0) continue;
+    if (WIFSIGNALED(status))
+        afz_error_set(how, "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+    else
+        afz_error_set(how, "a call of exit(%d)", WEXITSTATUS(status));
+}
