@@ -7,6 +7,10 @@ enum { REPEATS = 8, PROBES = 6, RACE_REPEATS = 128, RACE_MARGIN = 8, RACE_SHOWIN
 /* Budgets, in the seconds of afz_case_cost. */
 #define SHRINKING_BUDGET 6.0
 #define NEEDS_BUDGET 4.0
+/* No case tells how long Python will take to start, compile or interpret. So a trial that takes
+ * notably long is charged a part of its time. */
+#define PYTHON_DELAY 0.05
+#define PYTHON_PRICE 0.3
 #define HANG_COST 0.25
 #define RACE_BUDGET 0.25 /* for one trial's repeats */
 
@@ -28,9 +32,12 @@ static bool run(inquiry *q, const afz_case *calls, int count) {
     if (q->broken || *q->ledger->interrupted) return false;
     if (q->afresh) afz_worker_stop(q->worker);
     for (int i = 0; i < count && !q->broken; i++) {
-        q->budget -=
-            afz_case_cost(&calls[i], machine) + (q->worker->pid ? 0 : afz_restart_cost(machine));
+        const double start = afz_seconds();
+        const bool priced_start = !q->worker->pid && !q->worker->is_python;
+        q->budget -= afz_case_cost(&calls[i], machine) + priced_start * afz_restart_cost(machine);
         q->broken = !afz_worker_try(&q->result, q->worker, &calls[i], q->worker->timed, q->error);
+        const double took = afz_seconds() - start;
+        if (q->worker->is_python && took > PYTHON_DELAY) q->budget -= PYTHON_PRICE * took;
         /* A wrong output is launched and judged again, to tell what made it so. */
         if (q->result.verdict == AFZ_FAIL) q->budget -= afz_case_cost(&calls[i], machine);
         if (q->result.kind == AFZ_HANG) q->budget -= HANG_COST;

@@ -5,6 +5,7 @@ that ran. Nothing is copied or made contiguous on the way.
 """
 
 import functools
+import logging
 import re
 import textwrap
 import warnings
@@ -19,9 +20,9 @@ from attnfuzz._case import Case
 from attnfuzz._kernel import Declaration, Decline, declaration_of, kernel
 from attnfuzz._phrases import fields_in, position, score_steps, visibility
 
-_SDPA = "gqa scale causal lengths packed strides channel_strides"
+_SDPA = "gqa scale causal lengths strides channel_strides"
 _SCORES = f"{_SDPA} dv mask bias"
-_FLEX = _SCORES.replace("packed", "window first_keys chunk softcap alibi")
+_FLEX = f"{_SCORES} window first_keys chunk softcap alibi"
 _HALVES, _ALL = "f16 bf16", "f32 f16 bf16"
 
 
@@ -36,9 +37,9 @@ class _Row(NamedTuple):
 # A row leaves out only what PyTorch refuses in every case. It refuses the rest for itself.
 _ROWS = {
     "cuda": {
-        "flash": _Row("FLASH_ATTENTION", _HALVES, _SDPA, "flash", "d=1..256"),
-        "efficient": _Row("EFFICIENT_ATTENTION", _ALL, _SCORES, "flash tf32x3"),
-        "cudnn": _Row("CUDNN_ATTENTION", _HALVES, _SCORES, "flash"),
+        "flash": _Row("FLASH_ATTENTION", _HALVES, f"{_SDPA} packed", "flash", "d=1..256"),
+        "efficient": _Row("EFFICIENT_ATTENTION", _ALL, f"{_SCORES} packed", "flash tf32x3"),
+        "cudnn": _Row("CUDNN_ATTENTION", _HALVES, f"{_SCORES} packed", "flash"),
         "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
         "flex": _Row("", _ALL, f"{_FLEX} lse", "flash"),
     },
@@ -206,12 +207,19 @@ def _declare(name: str, device: str) -> Declaration | None:
     return declaration_of(attend)
 
 
+def _warn_instead(record: logging.LogRecord) -> bool:
+    warnings.warn(record.getMessage(), stacklevel=1)
+    return False
+
+
 def kernels() -> dict[str, Declaration]:
     """Return the GPU's back ends if PyTorch sees one. Else the CPU's, where it has them."""
     # Past its limit torch.compile would give up, and a pool of compilers would outlive a crash.
     dynamo: Any = torch._dynamo.config
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1 << 30
     torch._inductor.config.compile_threads = 1
+    # Nested tensors log their reasons to refuse. As warnings, they become the case's.
+    logging.getLogger("torch.nested._internal.sdpa").addFilter(_warn_instead)
     here = "cuda" if torch.cuda.is_available() else "cpu"
     devices = {name: here if name in _ROWS[here] else "cuda" for name in _ROWS["cuda"]}
     return {name: found for name, device in devices.items() if (found := _declare(name, device))}
