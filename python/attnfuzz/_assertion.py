@@ -1,0 +1,51 @@
+"""The verdict inside a test that exists already."""
+
+from typing import Any
+
+from attnfuzz import _lent
+from attnfuzz._results import Trial
+
+_KEYS_FROM_TENSORS = ("nq", "nk", "scale", "softcap", "window")
+
+
+class Inconclusive(AssertionError):
+    """Nothing was found wrong, but nothing was shown to be right either."""
+
+
+def assert_attention(
+    out: Any,
+    q: Any,
+    k: Any,
+    v: Any,
+    *,
+    contract: str | None = None,
+    conventions: str | None = None,
+    arch: str | None = None,
+    **more: Any,
+) -> Trial:
+    """Assert that every element of `out` is within its derived limit of the exact attention.
+
+    Tensors are PyTorch's, NumPy's or any other with DLPack, indexed batch, head, position, channel
+    unless `layout=` says otherwise. `more` holds the case's keys (`causal=True`, `window=(127, 0)`)
+    and further tensors (`mask=`, `bias=`, `sinks=`, `lse=`); None stands for absent.
+
+    Raises AssertionError for a wrong output, Inconclusive where the limit cannot tell, and Error
+    for arguments that do not describe attention.
+    """
+    __tracebackhide__ = True
+    tensors = {"q": q, "k": k, "v": v, "out": out}
+    keys = {}
+    for name, value in more.items():
+        if hasattr(value, "__dlpack__") and name not in _KEYS_FROM_TENSORS:
+            tensors[name] = value
+        elif value is not None:
+            keys[name] = value
+    trial = _lent.verify(tensors, keys, contract, conventions, arch)
+    if trial.verdict == "pass":
+        return trial
+    case = trial.case.partition(" ")[2].partition(" values=")[0]
+    about = f"{trial.detail}\n  case      {case}\n  contract  {contract or 'flash'}"
+    if trial.verdict != "fail":
+        raise Inconclusive(f"attention could not be judged: {about}")
+    times = f", up to {trial.worst:.3g} times its limit" if trial.kind == "limit" else ""
+    raise AssertionError(f"attention is wrong{times}: {about}")
