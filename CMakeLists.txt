@@ -116,6 +116,8 @@ target_link_options(afz_library PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DI
 add_executable(attnfuzz cli/program/main.c fuzz/libfuzzer.c)
 target_link_libraries(attnfuzz afz_library ${AFZ_LIBFUZZER} stdc++ m)
 
+include(cmake/install.cmake)
+
 add_executable(bench_generate tests/bench/generate.c)
 target_link_libraries(bench_generate afz_core)
 add_executable(bench_grid tests/bench/grid.c)
