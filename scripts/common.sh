@@ -22,6 +22,10 @@ run_demo() { # PROGRAM
     "$1" demo -o "runs/demo-$(date +%Y%m%d-%H%M%S)"
 }
 
+run_pytest() { # PYTHON PROGRAM [PYTEST ARG]...
+    ATTNFUZZ=$PWD/$2 ATTNFUZZ_PYTHON=$1 "$1" -m pytest "${@:3}"
+}
+
 run_accept() { # PYTHON PROGRAM [PYTEST ARG]...; a path among the ARGs replaces tests/accept
-    ATTNFUZZ=$PWD/$2 "$1" -m pytest -o testpaths=tests/accept -s "${@:3}"
+    run_pytest "$1" "$2" -o testpaths=tests/accept -s "${@:3}"
 }
