@@ -1,48 +1,109 @@
-"""The long checks that need a GPU."""
+"""The long checks that need a GPU. `./dev accept -k FAMILY` runs those of one family."""
 
+import json
 import shutil
 import subprocess
+import time
 
 import pytest
 from program import ROOT, command, passed_cases, planted, print_times, run, seconds_to_find
 
 pytestmark = pytest.mark.gpu
+needs_sanitizer = pytest.mark.skipif(
+    not shutil.which("compute-sanitizer"), reason="there is no compute-sanitizer"
+)
+
+# A family, the part of its domain that is searched, and how many distinct cases must pass there.
+COUNTS = [
+    ("flash_mma", "", 100_000),
+    ("flash_wgmma", "dtype=f16|bf16", 50_000),
+    ("flash_wgmma", "dtype=e4m3", 20_000),
+    ("lean", "", 50_000),
+    ("gqa_decode", "", 50_000),
+    ("split_window", "", 50_000),
+    ("masked_split", "", 50_000),
+    ("flash_bwd", "grad=1", 50_000),
+]
+FAMILIES = list(dict.fromkeys(family for family, _, _ in COUNTS))
+TOOLS = ["memcheck", "racecheck"]
+# Kernels are in the namespace afz, and the oracle's, too slow under racecheck, in afz::gpu.
+UNDER_TEST = ["--kernel-name", "kns=_ZN3afz", "--kernel-name-exclude", "kns=_ZN3afz3gpu"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def gpu(tmp_path_factory):
-    done = run("check", "-k", "naive", "nq=1", "-o", tmp_path_factory.mktemp("probe"))
-    if "needs a GPU" in done.stderr or "no GPU kernels" in done.stderr:
-        pytest.skip("there is no GPU")
+def variants_here(family, folder):
+    """The family's variants that this GPU runs."""
+    run("check", "-k", f"{family}/*", "nq=1 nk=1", "-o", folder)
+    return sorted({pair.split()[0] for pair in passed_cases(folder)})
 
 
-def test_flash_mma_passes_100000_cases(tmp_path):
-    done = run("fuzz", "-k", "flash_mma", "--runs", 105_000, "--seed", 1, "-o", tmp_path)
-    print("\n" + done.stdout + done.stderr)
-    assert done.returncode == 0
-    passed = passed_cases(tmp_path)
-    print(f"{len(passed)} distinct cases passed")
-    assert len(passed) >= 100_000
+def search(kernel, words, count, seed, folder):
+    """Fuzzes until `count` distinct cases have passed, or twice as many have run. Returns them."""
+    fuzz = command("fuzz", "-k", kernel, *words.split(), "--seed", seed, "--runs", 2 * count)
+    results, passed, read = folder / "results.jsonl", set(), 0
+    with subprocess.Popen([*fuzz, "-o", folder], stdout=subprocess.PIPE, text=True) as process:
+        while len(passed) < count and process.poll() is None:
+            time.sleep(0.05)
+            if not results.exists():
+                continue
+            with results.open("rb") as file:
+                file.seek(read)
+                lines = [line for line in file if line.endswith(b"\n")]
+            read += sum(map(len, lines))
+            passed |= {t["case"] for t in map(json.loads, lines) if t.get("verdict") == "pass"}
+        process.terminate()
+        report = process.communicate()[0]
+    assert process.returncode == 0, report
+    print(report)
+    return {pair.split(maxsplit=1)[1] for pair in passed_cases(folder)}
 
 
-def test_flash_mma_passes_the_long_corpus(tmp_path):
-    done = run("check", "-k", "flash_mma", ROOT / "corpus/long", "-o", tmp_path)
-    print("\n" + done.stdout + done.stderr)
-    assert done.returncode == 0
-
-
-@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="there is no compute-sanitizer")
-def test_compute_sanitizer_is_clean_on_the_corpus(tmp_path):
-    sanitizer = ["compute-sanitizer", "--tool", "memcheck", "--target-processes", "all"]
-    check = command("check", "-k", "flash_mma/*", "-k", "naive", "--timeout", 600, "-o", tmp_path)
+def sanitize(tool, folder, *args):
+    """Runs `check` under compute-sanitizer. Returns that, and the tool's summaries."""
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", *UNDER_TEST]
+    check = command("check", *args, "--timeout", 600, "-o", folder)
     done = subprocess.run(
         [*sanitizer, "--error-exitcode", "9", *check], capture_output=True, text=True
     )
     summaries = [line for line in done.stdout.splitlines() if "SUMMARY" in line]
-    print(f"\n{len(passed_cases(tmp_path))} cases passed;", *summaries)
+    print(f"\n{len(passed_cases(folder))} cases passed;", *summaries)
+    return done, summaries
+
+
+@pytest.mark.parametrize(("family", "words", "count"), COUNTS)
+def test_fuzzed_cases_pass(family, words, count, tmp_path):
+    """The variants share the count, and each has a seed of its own."""
+    variants, passed = variants_here(family, tmp_path / "variants"), set()
+    for done, variant in enumerate(variants):
+        share = (count - len(passed)) // (len(variants) - done)
+        passed |= search(variant, words, share, done + 1, tmp_path / str(done))
+    print(f"{len(passed)} distinct cases passed")
+    assert len(passed) >= count
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_long_corpus_passes(family, tmp_path):
+    done = run("check", "-k", family, ROOT / "corpus/long", "-o", tmp_path)
+    print("\n" + done.stdout + done.stderr)
+    assert done.returncode == 0
+
+
+@needs_sanitizer
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("family", ["naive", *FAMILIES])
+def test_compute_sanitizer_is_clean_on_the_corpus(family, tool, tmp_path):
+    done, summaries = sanitize(tool, tmp_path, "-k", family if family == "naive" else f"{family}/*")
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     assert summaries
-    assert all(" 0 errors" in line for line in summaries)
+    assert all("SUMMARY: 0 " in line for line in summaries)
+
+
+@needs_sanitizer
+@pytest.mark.parametrize(
+    ("tool", "fault"), [("memcheck", "key_overread"), ("racecheck", "read_too_early")]
+)
+def test_the_filtered_sanitizer_reports_a_planted_fault(tool, fault, tmp_path):
+    done, _ = sanitize(tool, tmp_path, "-k", f"planted/cuda_{fault}", "nq=8 nk=67")
+    assert "afz::planted::" in done.stdout
 
 
 def test_every_planted_cuda_fault_is_found_for_five_seeds(tmp_path):
