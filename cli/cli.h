@@ -15,7 +15,7 @@ typedef struct afz_options {
     int kernel_count, operand_count;
 
     const char *output, *known, *contract, *conventions, *arch, *oracle, *corpus, *shard;
-    const char *cases_from, *save_tensors, *format;
+    const char *cases_from, *save_tensors, *model, *format;
     double time, runs, seed, timeout, compile_timeout, min_judged, jobs;
     bool resume, unguided, stop_at_first, minimise, shrink, help;
     afz_profile profile; /* of --arch; all zero without it */
@@ -29,7 +29,7 @@ typedef struct afz_command {
 } afz_command;
 
 extern const afz_command afz_list_command, afz_check_command, afz_fuzz_command, afz_bench_command,
-    afz_verify_command, afz_report_command, afz_demo_command;
+    afz_verify_command, afz_report_command, afz_demo_command, afz_probe_command;
 
 /* The options of every command that runs kernels. */
 #define AFZ_RUN_OPTIONS                                                                            \

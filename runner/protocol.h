@@ -13,6 +13,7 @@ enum { AFZ_WORKER_SOCKET = 3, AFZ_WORKER_WATCH = 4 };
 typedef enum afz_errand {
     AFZ_SELECT,   /* reply, then `count` afz_declared */
     AFZ_FIND_GPU, /* reply with `machine` */
+    AFZ_PROBE,    /* reply with `machine`, then an afz_probed */
     AFZ_SERVE     /* reply with `machine`, then a reply with `result` for each afz_order */
 } afz_errand;
 

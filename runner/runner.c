@@ -1,6 +1,7 @@
 #include "runner/runner.h"
 
 #include "core/inputs.h"
+#include "kernels/model/model.h"
 #include "runner/trace.h"
 
 bool afz_runner_open(afz_runner *runner, afz_error *error) {
@@ -18,6 +19,7 @@ bool afz_runner_open(afz_runner *runner, afz_error *error) {
                    "going on without coverage of GPU launches: %s", refusal.text);
     runner->profile =
         gpu ? afz_profile_of_card(machine->capability) : afz_profile_named("hopper", error);
+    if (afz_model_profile(&runner->kernel)) runner->profile = afz_model_profile(&runner->kernel);
     if (runner->options.profile.size) runner->profile = &runner->options.profile;
     runner->stage.backend = &runner->backend;
     runner->stage.subject = &runner->subject;

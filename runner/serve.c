@@ -55,6 +55,17 @@ static void serve(afz_reply *reply, const afz_greeting *greeting) {
     }
 }
 
+/* `model` is all zero for the GPU. */
+static void probe(afz_reply *reply, const afz_profile *model) {
+    afz_probed probed;
+    reply->ok =
+        (model->size || afz_backend_open_gpu(&runner.backend, &reply->error) ||
+         afz_fail(&reply->error, "the probe needs a GPU, or --model: %s", reply->error.text)) &&
+        afz_probe(&probed, model->size ? model : NULL, &reply->error);
+    reply->machine = runner.backend.machine;
+    if (answer(reply)) afz_socket_send(AFZ_WORKER_SOCKET, &probed, sizeof probed);
+}
+
 static void make_ready_for_crashes(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork of the nursery has its parent only now */
     /* They are ordinary events: no core file, and no sanitizer's report. */
@@ -83,6 +94,10 @@ bool afz_worker_main(void) {
         reply.ok = afz_backend_open_gpu(&runner.backend, &reply.error);
         reply.machine = runner.backend.machine;
         return answer(&reply);
+    }
+    if (greeting.errand == AFZ_PROBE) {
+        probe(&reply, &greeting.options.profile);
+        return true;
     }
     reply.count = afz_kernels_select(declared, kernels, greeting.selector, &reply.error);
     reply.ok = reply.count > 0;

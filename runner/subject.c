@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "core/words.h"
-#include "kernels/builtin.h"
+#include "runner/models.h"
 #include "runner/python.h"
 
 typedef const afz_kernel *kernel_list(int index);
@@ -173,11 +173,21 @@ static bool is_selected(const afz_declared *declared, const afz_kernel *kernel, 
     return afz_python_host ? leaf && (named || is_like(kernel->name, pattern)) : named;
 }
 
+static bool select_model(afz_declared *declared, afz_kernel *kernel, const char *selector,
+                         afz_error *error) {
+    const afz_kernel *model = afz_model_load(afz_model_path(selector), error);
+    if (!model || !declare(declared, model, error)) return false;
+    snprintf(declared->name, sizeof declared->name, "%s", selector);
+    *kernel = *model;
+    return true;
+}
+
 int afz_kernels_select(afz_declared *declared, afz_kernel *kernels, const char *selector,
                        afz_error *error) {
+    if (afz_model_path(selector)) return select_model(declared, kernels, selector, error);
     char path[AFZ_NAME_SIZE];
     const char *pattern = split_selector(path, selector);
-    kernel_list *list = path[0] ? load_plugin(path, error) : afz_builtin_kernel;
+    kernel_list *list = path[0] ? load_plugin(path, error) : afz_shipped_kernel;
     if (!list) return 0;
     char prefix[AFZ_NAME_SIZE] = "";
     if (path[0]) afz_append(prefix, sizeof prefix, "%s:", path);

@@ -202,3 +202,14 @@ bool afz_worker_find_gpu(afz_machine *machine, const afz_worker_options *options
     afz_worker_stop(&w);
     return true;
 }
+
+bool afz_worker_probe(afz_probed *probed, afz_machine *machine, const afz_worker_options *options,
+                      afz_error *error) {
+    afz_worker w = {.options = *options};
+    afz_reply reply;
+    if (!greet(&reply, &w, AFZ_PROBE, "the probe", error)) return false;
+    *machine = reply.machine;
+    const bool whole = afz_socket_receive(w.socket, probed, sizeof *probed);
+    afz_worker_stop(&w);
+    return whole || afz_fail(error, "the probe ended before it had answered");
+}

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "core/case_file.h"
+#include "runner/probe/probe.h"
 #include "runner/protocol.h"
 
 /* A program that starts workers must call afz_worker_main when its one argument is
@@ -56,5 +57,9 @@ int afz_worker_select(afz_declared declared[AFZ_MAX_SUBJECTS], const char *selec
                       const afz_worker_options *options, afz_error *error);
 
 bool afz_worker_find_gpu(afz_machine *machine, const afz_worker_options *options, afz_error *error);
+
+/* afz_probe, of the model of `options->runner.profile`, or of the GPU if that is all zero. */
+bool afz_worker_probe(afz_probed *probed, afz_machine *machine, const afz_worker_options *options,
+                      afz_error *error);
 
 #endif
