@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import math
 import statistics
 import time
@@ -22,6 +23,7 @@ WARM_UP_SECONDS = 0.05
 MEASURED_SECONDS = 0.25
 SAMPLES = range(5, 200)
 STALL_CYCLES = 100_000
+COPIES = 50
 
 
 def machine() -> str:
@@ -107,4 +109,10 @@ def copy_rate() -> float:
     """Return the terabytes that a large copy reads and writes in a second."""
     source = torch.randn(1 << 28, device="cuda")
     target = torch.empty_like(source)
-    return 2 * source.nbytes / median_microseconds(target.copy_, [source]) / 1e6
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(COPIES)]
+    for event in events:  # In a graph, the copy would go to a slower engine.
+        target.copy_(source)
+        event.record()
+    torch.cuda.synchronize()
+    times = [float(start.elapsed_time(end)) for start, end in itertools.pairwise(events)]
+    return 2 * source.nbytes / statistics.median(times) / 1e9
