@@ -41,6 +41,9 @@ static const contract_word contract_words[] = {
     {WORD(rescale_every, NUMBER), .low = 1, .high = 0x1p24},
     {WORD(splits, NUMBER), .low = 1, .high = 0x1p24},
     {WORD(max_score, NUMBER), .low = 1, .high = 0x1p127},
+    {WORD(grad_rounded_p, SWITCH)},
+    {WORD(grad_partials, SWITCH)},
+    {WORD(grad_accumulator, NUMBER), .bare = 16, .low = 1, .high = 0x1p24},
 };
 
 static bool take_format(int *format, const contract_word *w, const char *text, afz_error *error) {
@@ -81,6 +84,12 @@ bool afz_contract_parse(afz_contract *contract, const char *words, afz_error *er
     if (contract->preset < 0) contract->preset = AFZ_PRESET_FLASH;
     return !(contract->tf32 && contract->tf32x3) ||
            afz_fail(error, "give tf32 or tf32x3, not both");
+}
+
+int afz_contract_p_dtype(const afz_contract *contract, int dtype) {
+    if (contract->p >= 0) return contract->p;
+    if (contract->preset == AFZ_PRESET_FLASH8) return dtype == AFZ_E5M2 ? AFZ_E5M2 : AFZ_E4M3;
+    return contract->preset == AFZ_PRESET_F32 ? AFZ_F32 : dtype;
 }
 
 /* A convention with two values, the default first; one with none, a bare word; or a case key. */

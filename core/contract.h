@@ -15,10 +15,15 @@ typedef struct afz_contract {
     bool fused_rescale, tanh_approx, flush, lagging_max, by_format;
     int p, v, partials, accumulator;
     double poly_exp, p_scale, promote, rescale_every, splits, max_score;
+    bool grad_rounded_p, grad_partials;
+    double grad_accumulator;
 } afz_contract;
 
 /* No words, or none that is a preset, mean `flash`. */
 bool afz_contract_parse(afz_contract *contract, const char *words, afz_error *error);
+
+/* The format that P is rounded to, for a Q in `dtype`. */
+int afz_contract_p_dtype(const afz_contract *contract, int dtype);
 
 /* The conventions of docs/kernels.md. All zero is the default. */
 typedef struct afz_conventions {
