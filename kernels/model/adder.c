@@ -48,13 +48,17 @@ static inline void take(factors *to, int at, const float *x, int n, const afz_ad
     }
 }
 
-static inline void clear(factors *to, int begin, int end) {
-    for (int i = begin; i < end; i++) to->value[i] = 0, to->exponent[i] = NO_EXPONENT;
+/* The step at which product t is added. */
+static inline int step_of(int t, const afz_adder *adder) {
+    return adder->via_f16 ? (t & ~30) | (t & 28) >> 1 | (t & 2) << 3 : t;
 }
 
-/* The product that is added at step t. */
-static inline int product_at(int t, bool via_f16) {
-    return via_f16 ? (t & ~30) | (t & 14) << 1 | (t & 16) >> 3 : t;
+/* One factor for each step: `n` from x, and then zeros. */
+static inline void take_row(factors *to, const float *x, int n, const afz_adder *adder, int dtype) {
+    float row[AFZ_DEPTH];
+    const bool ready = n == AFZ_DEPTH && !adder->via_f16;
+    for (int t = 0; !ready && t < AFZ_DEPTH; t++) row[step_of(t, adder)] = t < n ? x[t] : 0;
+    take(to, 0, ready ? x : row, AFZ_DEPTH, adder, dtype);
 }
 
 /* Rounds to `kept` fraction bits, in float32's range of exponents. */
@@ -67,13 +71,22 @@ static inline float keep(double sum, int kept, afz_rounding rounding) {
     return (float)(places * power_of_two(bounded - kept)) + 0.0F;
 }
 
-/* Adds one block, from step `first` on. `a` has one factor for each step, or for each lane too. */
-static inline void add_block(float *sums, const factors *a, int a_lanes, const factors *b,
-                             int first, const afz_adder *adder, afz_rounding aligning,
-                             afz_rounding rounding) {
+/* What is a constant where a block is inlined. */
+typedef struct manner {
+    int a_lanes; /* `a` has one factor for each step, or one for each lane too */
+    int at_once; /* steps for each pass over the lanes: a divisor of the block's */
+    afz_rounding aligning, rounding;
+} manner;
+
+static inline int64_t index_of(int64_t step, int lanes, int lane) {
+    return lanes > 1 ? step * lanes + lane : step;
+}
+
+/* Adds one block, from step `first` on. */
+static inline void add_block(float *sums, const factors *a, const factors *b, int64_t first,
+                             const afz_adder *adder, manner m) {
     const int32_t flushed = adder->flushes ? -126 : NO_EXPONENT;
     const int32_t lowest = adder->floor ? adder->floor : NO_FLOOR;
-    const int end = first + adder->products;
     int32_t top[AFZ_LANES];
     double per_place[AFZ_LANES];
     double total[AFZ_LANES];
@@ -82,43 +95,48 @@ static inline void add_block(float *sums, const factors *a, int a_lanes, const f
         sums[l] = pick(exponent_of(sums[l]) < flushed, 0, sums[l]);
         top[l] = sums[l] != 0 ? larger_whole(exponent_of(sums[l]), -126) : lowest;
     }
-    for (int step = first; step < end; step++) {
-        const int t = product_at(step, adder->via_f16);
+    for (int64_t t = first; t < first + adder->products; t += m.at_once)
 #pragma omp simd
         for (int l = 0; l < AFZ_LANES; l++)
-            top[l] = larger_whole(top[l], a->exponent[t * a_lanes + (a_lanes > 1 ? l : 0)] +
-                                              b->exponent[t * AFZ_LANES + l]);
-    }
+            for (int u = 0; u < m.at_once; u++)
+                top[l] = larger_whole(top[l], a->exponent[index_of(t + u, m.a_lanes, l)] +
+                                                  b->exponent[index_of(t + u, AFZ_LANES, l)]);
 #pragma omp simd
     for (int l = 0; l < AFZ_LANES; l++) {
         per_place[l] = power_of_two(adder->aligned - top[l]);
-        total[l] = to_whole(sums[l] * per_place[l], aligning);
+        total[l] = to_whole(sums[l] * per_place[l], m.aligning);
     }
-    for (int step = first; step < end; step++) {
-        const int t = product_at(step, adder->via_f16);
+    for (int64_t t = first; t < first + adder->products; t += m.at_once)
 #pragma omp simd
-        for (int l = 0; l < AFZ_LANES; l++)
-            total[l] += to_whole(a->value[t * a_lanes + (a_lanes > 1 ? l : 0)] *
-                                     b->value[t * AFZ_LANES + l] * per_place[l],
-                                 aligning);
-    }
+        for (int l = 0; l < AFZ_LANES; l++) {
+            double part = -0.0;
+            for (int u = 0; u < m.at_once; u++)
+                part += to_whole(a->value[index_of(t + u, m.a_lanes, l)] *
+                                     b->value[index_of(t + u, AFZ_LANES, l)] * per_place[l],
+                                 m.aligning);
+            total[l] += part;
+        }
 #pragma omp simd
     for (int l = 0; l < AFZ_LANES; l++) {
         const double sum = total[l] * power_of_two(top[l] - adder->aligned);
-        const float kept = keep(sum, adder->kept, rounding);
+        const float kept = keep(sum, adder->kept, m.rounding);
         sums[l] = pick(exponent_of(kept) < flushed, 0, kept);
     }
 }
 
-/* Real adders cut toward zero twice, so that has a loop of its own. */
+/* Real adders have four products or more and cut toward zero twice, so they get loops of their own.
+ */
 static inline void add_blocks(float *sums, const factors *a, int a_lanes, const factors *b,
                               int begin, int end, const afz_adder *adder) {
-    const bool cuts = adder->aligning == AFZ_TOWARD_ZERO && adder->rounding == AFZ_TOWARD_ZERO;
+    const bool usual = adder->products >= 4 && adder->aligning == AFZ_TOWARD_ZERO &&
+                       adder->rounding == AFZ_TOWARD_ZERO;
     for (int first = begin; first < end; first += adder->products)
-        if (cuts)
-            add_block(sums, a, a_lanes, b, first, adder, AFZ_TOWARD_ZERO, AFZ_TOWARD_ZERO);
+        if (usual)
+            add_block(sums, a, b, first, adder,
+                      (manner){a_lanes, 4, AFZ_TOWARD_ZERO, AFZ_TOWARD_ZERO});
         else
-            add_block(sums, a, a_lanes, b, first, adder, adder->aligning, adder->rounding);
+            add_block(sums, a, b, first, adder,
+                      (manner){a_lanes, 1, adder->aligning, adder->rounding});
 }
 
 static inline void add_all(float *sums, const factors *a, int a_lanes, const factors *b, int depth,
@@ -141,8 +159,8 @@ AFZ_VECTORISED void afz_adder_dots(float d[AFZ_LANES], const afz_adder *adder, i
     factors a;
     factors b;
     for (int t = 0; t < AFZ_DEPTH; t++) {
-        take(&a, t * AFZ_LANES, dots->a[t], AFZ_LANES, &own, dtype);
-        take(&b, t * AFZ_LANES, dots->b[t], AFZ_LANES, &own, dtype);
+        take(&a, step_of(t, &own) * AFZ_LANES, dots->a[t], AFZ_LANES, &own, dtype);
+        take(&b, step_of(t, &own) * AFZ_LANES, dots->b[t], AFZ_LANES, &own, dtype);
     }
     memcpy(d, dots->c, sizeof dots->c);
     add_all(d, &a, AFZ_LANES, &b, AFZ_DEPTH, &own);
@@ -153,19 +171,18 @@ AFZ_VECTORISED void afz_adder_multiply(afz_matrix c, const afz_adder *adder, int
                                        int depth) {
     const afz_adder own = *adder;
     const int block = own.via_f16 ? VIA_DEPTH : own.products;
+    static const float zeros[AFZ_LANES];
     factors left;
     factors right;
     for (int first = 0; first < depth; first += AFZ_DEPTH) {
         const int n = depth - first < AFZ_DEPTH ? depth - first : AFZ_DEPTH;
         const int padded = (n + block - 1) / block * block;
-        clear(&left, n, padded);
-        clear(&right, n * AFZ_LANES, padded * AFZ_LANES);
         for (int j = 0; j < columns; j += AFZ_LANES) {
-            for (int t = 0; t < n; t++)
-                take(&right, t * AFZ_LANES, afz_matrix_row(b, first + t) + j, AFZ_LANES, &own,
-                     dtype);
+            for (int t = 0; t < padded; t++)
+                take(&right, step_of(t, &own) * AFZ_LANES,
+                     t < n ? afz_matrix_row(b, first + t) + j : zeros, AFZ_LANES, &own, dtype);
             for (int i = 0; i < rows; i++) {
-                take(&left, 0, afz_matrix_row(a, i) + first, n, &own, dtype);
+                take_row(&left, afz_matrix_row(a, i) + first, n, &own, dtype);
                 add_all(afz_matrix_row(c, i) + j, &left, 1, &right, padded, &own);
             }
         }
