@@ -99,19 +99,13 @@ static void score_terms(afz_terms *t, const afz_problem *p, const afz_contract *
     t->fused_rescale = c->fused_rescale;
 }
 
-static int64_t p_dtype(const afz_problem *p, const afz_contract *c) {
-    if (c->p >= 0) return c->p;
-    if (c->preset == AFZ_PRESET_FLASH8) return p->q.dtype == AFZ_E5M2 ? AFZ_E5M2 : AFZ_E4M3;
-    return c->preset == AFZ_PRESET_F32 ? AFZ_F32 : p->q.dtype;
-}
-
 static double underflow_of(const afz_contract *c, int dtype) {
     return afz_formats[dtype].min_normal * (c->flush ? 1 : afz_formats[dtype].unit);
 }
 
 static void weight_terms(afz_terms *t, const afz_problem *p, const afz_contract *c,
                          const afz_adder *adder) {
-    const afz_format *format = &afz_formats[p_dtype(p, c)];
+    const afz_format *format = &afz_formats[afz_contract_p_dtype(c, (int)p->q.dtype)];
     t->p_unit = fmax(format->unit, (1 + c->tf32x3) * tf32_loss(c));
     t->p_tiny = format->min_normal * (c->flush ? 1 : t->p_unit) / fmax(c->p_scale, 1);
     t->p_aligned = adder && !c->flush ? 1 / t->p_unit : 0;
@@ -183,8 +177,12 @@ void afz_terms_make(afz_terms *terms, const afz_problem *problem, const afz_cont
     if (c.by_format && afz_dtype_is_8bit(problem->q.dtype)) c.preset = AFZ_PRESET_FLASH8;
     if (c.by_format && problem->q.dtype == AFZ_F32) c.tf32 = !c.tf32x3;
     const afz_adder of_scores = adder_for(&c, profile, problem->q.dtype);
-    const afz_adder of_values = adder_for(&c, profile, p_dtype(problem, &c));
+    const afz_adder of_values =
+        adder_for(&c, profile, afz_contract_p_dtype(&c, (int)problem->q.dtype));
     c.flush |= of_scores.flushes || of_values.flushes;
+    c.by_format = false;
+    terms->contract = c;
+    terms->profile = profile;
     score_terms(terms, problem, &c, of_scores.products ? &of_scores : NULL);
     weight_terms(terms, problem, &c, of_values.products ? &of_values : NULL);
     sum_terms(terms, &c, of_values.products ? &of_values : NULL);

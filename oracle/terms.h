@@ -52,6 +52,11 @@ typedef struct afz_terms {
 
     double own; /* float64's error in a score, over the same score's slack */
     afz_facts facts;
+
+    /* What the gradients' terms are made from: the contract as it applies here, and the borrowed
+     * profile. */
+    afz_contract contract;
+    const afz_profile *profile;
 } afz_terms;
 
 void afz_terms_make(afz_terms *terms, const afz_problem *problem, const afz_contract *contract,
