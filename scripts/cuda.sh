@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Chooses the GPUs to build for.
 
-readonly OLDEST_SM=80     # cp.async, and tensor cores for bf16 and float64
+readonly OLDEST_SM=75     # the oldest that CUDA 13 compiles for
 readonly OLDEST_NVCC=12.5 # cudaGetDriverEntryPointByVersion
 
 # Prints each kind of card here as nvcc numbers it, such as 86.
@@ -36,7 +36,7 @@ cuda_targets() {
     for card in ${cards:-90}; do
         [[ $card =~ ^[1-9][0-9]+$ ]] || fail "AFZ_SM takes numbers such as 80 or 90, not '$card'"
         if ((card < OLDEST_SM)); then
-            say "leaving out sm_$card: the kernels need sm_$OLDEST_SM or later"
+            say "leaving out sm_$card: attnfuzz needs sm_$OLDEST_SM or later"
         elif ! nvcc --list-gpu-code | grep -x "sm_$card" >/dev/null; then
             say "leaving out sm_$card: this nvcc is too old for it"
         else

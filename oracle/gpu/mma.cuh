@@ -49,6 +49,26 @@ struct Floats {
     }
 };
 
+/* Either product from fused multiply-adds, for sm_75, whose tensor cores take neither format. In
+ * float32 a step then loses at most 8 2^-24 of the sum, which `inflation` covers. */
+template <typename T>
+__device__ void multiply_plainly(T (&sum)[2][2], const Left<T> &left, T right0, T right1) {
+    const int g = threadIdx.x % LANES / 4, t = threadIdx.x % 4;
+#pragma unroll 1
+    for (int term = 0; term < STEP; term++) {
+        const auto from = [&](T even, T odd, int group) {
+            return __shfl_sync(~0U, term % 2 ? odd : even, 4 * group + term / 2);
+        };
+        const T rights[2] = {from(right0, right1, 2 * t), from(right0, right1, 2 * t + 1)};
+#pragma unroll
+        for (int r = 0; r < 2; r++) {
+            const T factor = from(left.at[0][r], left.at[1][r], g);
+            sum[r][0] = fma(factor, rights[0], sum[r][0]);
+            sum[r][1] = fma(factor, rights[1], sum[r][1]);
+        }
+    }
+}
+
 __device__ inline void multiply(double (&sum)[2][2], const Left<double> &left, double right0,
                                 double right1) {
 #if __CUDA_ARCH__ >= 900
@@ -57,7 +77,7 @@ __device__ inline void multiply(double (&sum)[2][2], const Left<double> &left, d
         : "+d"(sum[0][0]), "+d"(sum[0][1]), "+d"(sum[1][0]), "+d"(sum[1][1])
         : "d"(left.at[0][0]), "d"(left.at[0][1]), "d"(left.at[1][0]), "d"(left.at[1][1]),
           "d"(right0), "d"(right1));
-#else
+#elif __CUDA_ARCH__ >= 800
 #pragma unroll
     for (int e = 0; e < 2; e++)
 #pragma unroll
@@ -65,18 +85,24 @@ __device__ inline void multiply(double (&sum)[2][2], const Left<double> &left, d
             asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
                 : "+d"(sum[r][0]), "+d"(sum[r][1])
                 : "d"(left.at[e][r]), "d"(e ? right1 : right0));
+#else
+    multiply_plainly(sum, left, right0, right1);
 #endif
 }
 
 /* Each operand must be zero, or at least FLT_MIN. It is cut to tf32. */
 __device__ inline void multiply(float (&sum)[2][2], const Left<float> &left, float right0,
                                 float right1) {
+#if __CUDA_ARCH__ >= 800
     asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
         "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+f"(sum[0][0]), "+f"(sum[0][1]), "+f"(sum[1][0]), "+f"(sum[1][1])
         : "r"(__float_as_uint(left.at[0][0])), "r"(__float_as_uint(left.at[0][1])),
           "r"(__float_as_uint(left.at[1][0])), "r"(__float_as_uint(left.at[1][1])),
           "r"(__float_as_uint(right0)), "r"(__float_as_uint(right1)));
+#else
+    multiply_plainly(sum, left, right0, right1);
+#endif
 }
 
 /* The factor that raises a tf32 sum of `terms` terms, none negative, over the true sum.
