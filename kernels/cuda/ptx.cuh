@@ -40,6 +40,16 @@ AFZ_DEVICE void wait_for_copies() {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+/* Closes a group of this thread's copies, which may be empty. */
+AFZ_DEVICE void close_copy_group() {
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all but the last `Later` of this thread's groups. */
+template <int Later> AFZ_DEVICE void wait_for_copy_groups() {
+    asm volatile("cp.async.wait_group %0;" ::"n"(Later) : "memory");
+}
+
 /* Loads four 8 by 8 matrices. Lanes 8 i to 8 i + 7 give the addresses of the rows of matrix i. */
 AFZ_DEVICE void load_matrices(uint32_t (&to)[4], uint32_t row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

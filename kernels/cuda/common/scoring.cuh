@@ -27,7 +27,10 @@ struct Scoring {
     }
 
     static Scoring of(const afz_problem &p) {
-        const bool forms = must_form(p);
+        return of(p, must_form(p));
+    }
+
+    static Scoring of(const afz_problem &p, bool forms) {
         const float unit = forms ? 1 : p.scale;
         const float over_cap = p.softcap > 0 ? p.scale / p.softcap : 0;
         return {p,    Geometry::of(p),       forms,

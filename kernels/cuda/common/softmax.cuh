@@ -23,10 +23,12 @@ template <int Rows> struct Softmax {
 
     /* `sink` is minus infinity if there is none. */
     AFZ_DEVICE Softmax(float unit_log2, float sink) : unit_log2(unit_log2) {
-        unrolled<rows>([&](int r) {
-            maximum[r] = fmaxf(sink, -FLT_MAX);
-            sum[r] = lane() % 4 == 0 && sink >= -FLT_MAX ? lift : 0;
-        });
+        unrolled<rows>([&](int r) { start(r, sink); });
+    }
+
+    AFZ_DEVICE void start(int r, float sink) {
+        maximum[r] = fmaxf(sink, -FLT_MAX);
+        sum[r] = lane() % 4 == 0 && sink >= -FLT_MAX ? lift : 0;
     }
 
     /* Turns scores into weights, and moves `out` and the sum to the new maximum.

@@ -29,18 +29,18 @@ AFZ_DEVICE float sink_of(const afz_problem &p, int head) {
  * and may be read: its scores are masked, or its output is not stored.
  * Here and in the other helpers, `Plain` promises no pages, chunks or first keys, whole panels, and
  * rows less than 2^31 elements apart. */
-template <bool Plain> struct Source {
+template <bool Plain, class Element = uint16_t> struct Source {
     const afz_tensor &tensor;
-    const uint16_t *start;
+    const Element *start;
     int last;
     const int32_t *pages; /* of this entry, or NULL */
     int page_size;
 
-    AFZ_DEVICE const uint16_t *row(int index) const {
+    AFZ_DEVICE const Element *row(int index) const {
         const unsigned i = min(index, last);
         if constexpr (Plain) {
-            const uint32_t row_bytes = 2 * uint32_t(tensor.stride[2]);
-            return (const uint16_t *)((const char *)start + uint64_t(i) * row_bytes);
+            const uint32_t row_bytes = uint32_t(sizeof(Element)) * uint32_t(tensor.stride[2]);
+            return (const Element *)((const char *)start + uint64_t(i) * row_bytes);
         }
         if (!pages) return start + i * tensor.stride[2];
         return start + pages[i / page_size] * tensor.stride[0] + i % page_size * tensor.stride[2];
@@ -53,10 +53,10 @@ AFZ_DEVICE Source<Plain> query_source(const afz_problem &p, const Work &work) {
 }
 
 /* K or V, from the channel `channel` on. */
-template <bool Plain>
-AFZ_DEVICE Source<Plain> cache_source(const afz_problem &p, const Work &work, const afz_tensor &t,
-                                      int channel) {
-    const uint16_t *start = (const uint16_t *)t.data + work.key_head * t.stride[1] + channel;
+template <bool Plain, class Element = uint16_t>
+AFZ_DEVICE Source<Plain, Element> cache_source(const afz_problem &p, const Work &work,
+                                               const afz_tensor &t, int channel) {
+    const Element *start = (const Element *)t.data + work.key_head * t.stride[1] + channel;
     if (Plain || p.page_size == 0) {
         const int first = p.cu_seqlens_k ? p.cu_seqlens_k[work.entry] : 0;
         return {t, start + index_of(t, work.entry, 0, first), work.nk - 1, nullptr, 0};
