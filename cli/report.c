@@ -11,6 +11,7 @@ static int report(const afz_options *options) {
     if (format < 0 || options->operand_count == 0) return afz_complain(&error);
     afz_summary *summary =
         afz_summary_read((const char *const *)options->operands, options->operand_count, &error);
+    if (summary) afz_summary_warn(stderr, summary);
     const bool written = summary && afz_report_write(stdout, summary, format, &error);
     afz_summary_free(summary);
     return written ? AFZ_EXIT_CLEAN : afz_complain(&error);

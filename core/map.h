@@ -15,6 +15,7 @@ typedef enum afz_map_view { AFZ_BY_CHANNEL, AFZ_BY_HEAD, AFZ_MAP_VIEWS } afz_map
 /* All zero, there is no map. A cell is 0 if it holds no element, and else 1 more than the bin of
  * its largest error over limit. */
 typedef struct afz_map {
+    char tensor[8];         /* its name; may be left empty for the witness's */
     int64_t shape[4];       /* batch entries, heads, positions, channels */
     int64_t elements, over; /* that were added; of those, over their limit */
     uint8_t cells[AFZ_MAP_VIEWS][AFZ_MAP_ROWS][AFZ_MAP_COLUMNS];
@@ -27,7 +28,7 @@ int64_t afz_map_extent(const afz_map *map, afz_map_view view);
  * edges of a kernel's tiles fall between cells. */
 int64_t afz_map_band(int64_t extent, int bands);
 
-/* Adds the error over limit of each channel of one row. Requires `shape` to be set. */
+/* Adds the error over limit of each channel of one row. Requires the shape. */
 void afz_map_add(afz_map *map, int64_t b, int64_t h, int64_t i, const double *ratios);
 
 AFZ_END_C

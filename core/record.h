@@ -72,4 +72,7 @@ typedef struct afz_record_reader {
 bool afz_records_read(const afz_record_reader *reader, FILE *file, const char *name,
                       afz_error *error);
 
+/* The same, from a run's folder or its results.jsonl. */
+bool afz_records_load(const afz_record_reader *reader, const char *path, afz_error *error);
+
 #endif

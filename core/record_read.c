@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "core/record.h"
 
@@ -88,6 +89,9 @@ static bool read_map(afz_map *map, const json_t *object) {
             json_integer_value(json_array_get(json_object_get(object, "shape"), (size_t)axis));
         if (map->shape[axis] < 1 || map->shape[axis] > INT32_MAX) return false;
     }
+    const char *tensor = text_of(object, "of");
+    if (!tensor || tensor[strspn(tensor, "abcdefghijklmnopqrstuvwxyz")]) return false;
+    snprintf(map->tensor, sizeof map->tensor, "%s", tensor);
     map->elements = json_integer_value(json_object_get(object, "elements"));
     map->over = json_integer_value(json_object_get(object, "over"));
     for (int view = 0; view < AFZ_MAP_VIEWS; view++)
@@ -247,4 +251,16 @@ bool afz_records_read(const afz_record_reader *reader, FILE *file, const char *n
     if (!ok) return afz_fail(error, "%s:%lld: %s", name, number, error->text);
     if (ferror(file)) return afz_fail(error, "cannot read %s: %s", name, strerror(errno));
     return begun || afz_fail(error, "%s is not a results file: it has no whole line", name);
+}
+
+bool afz_records_load(const afz_record_reader *reader, const char *path, afz_error *error) {
+    struct stat status;
+    const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    char name[PATH_MAX + sizeof "/results.jsonl"];
+    snprintf(name, sizeof name, "%s%s", path, is_folder ? "/results.jsonl" : "");
+    FILE *file = fopen(name, "re");
+    if (!file) return afz_fail(error, "cannot read %s: %s", name, strerror(errno));
+    const bool ok = afz_records_read(reader, file, name, error);
+    fclose(file);
+    return ok;
 }

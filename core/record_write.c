@@ -102,9 +102,11 @@ static void put_view(fields to, const afz_map *map, afz_map_view view) {
     put(to, AFZ_RECORD_VIEW(view), json_stringn_nocheck(text, length));
 }
 
-static void put_map(fields line, const afz_map *map) {
+static void put_map(fields line, const afz_result *result) {
+    const afz_map *map = &result->map;
     const fields to = put_object(line, "map");
     const int64_t *n = map->shape;
+    put_text(to, "of", *map->tensor ? map->tensor : afz_witness_tensor(&result->witness));
     put(to, "shape",
         json_pack("[IIII]", (json_int_t)n[0], (json_int_t)n[1], (json_int_t)n[2],
                   (json_int_t)n[3]));
@@ -159,7 +161,7 @@ static void put_failure(fields line, const afz_trial_record *trial) {
     put_text(line, "conditions", trial->conditions);
     put_text(line, "script", trial->script);
     put_text(line, "traceback", tail_of(trial->traceback));
-    if (trial->result.map.elements) put_map(line, &trial->result.map);
+    if (trial->result.map.elements) put_map(line, &trial->result);
 }
 
 static char *finish(fields line, int digits) {

@@ -10,13 +10,16 @@ const char *const afz_kind_names[AFZ_KINDS] = {"",          "limit",     "spread
                                                "error",     "crash",     "hang"};
 const char *const afz_gradient_names[AFZ_GRADIENTS] = {"", "dq", "dk", "dv", "dbias", "dsinks"};
 
+const char *afz_witness_tensor(const afz_witness *witness) {
+    if (witness->gradient) return afz_gradient_names[witness->gradient];
+    return witness->in_lse ? "lse" : "out";
+}
+
 afz_element_name afz_witness_name(const afz_witness *witness) {
-    const char *forward = witness->in_lse ? "lse" : "out";
     const int first = witness->gradient == AFZ_IN_DSINKS;
     const int end = first ? 2 : 4 - witness->in_lse;
     afz_element_name name = {""};
-    afz_append(name.text, sizeof name.text, "%s",
-               witness->gradient ? afz_gradient_names[witness->gradient] : forward);
+    afz_append(name.text, sizeof name.text, "%s", afz_witness_tensor(witness));
     for (int axis = first; axis < end; axis++)
         afz_append(name.text, sizeof name.text, "%c%" PRId64 "%s", axis == first ? '[' : ',',
                    witness->index[axis], axis == end - 1 ? "]" : "");

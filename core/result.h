@@ -94,6 +94,8 @@ typedef struct afz_element_name {
     char text[96];
 } afz_element_name;
 
+const char *afz_witness_tensor(const afz_witness *witness);
+
 /* As in "out[0,2,5,3]", "lse[0,2,5]", "dk[0,1,77,3]" or "dsinks[2]". */
 afz_element_name afz_witness_name(const afz_witness *witness);
 
@@ -117,7 +119,7 @@ typedef struct afz_result {
     uint32_t saw;
     uint32_t launches[AFZ_MAX_LAUNCHES]; /* hashes of GPU launches' names and shapes, then 0 */
     char detail[240];                    /* why it failed or was declined, in one line */
-    afz_map map;                         /* for a wrong value: of the witness's tensor */
+    afz_map map;                         /* of a tensor with a wrong value */
 
     /* Only where gradients were asked for. `worst` covers them too. */
     double gradient_worst[AFZ_GRADIENTS]; /* of each; 0 if it was not judged */

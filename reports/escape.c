@@ -42,8 +42,12 @@ void afz_put_plain(FILE *file, const char *text, size_t length) {
     put(file, text, length, "", twice);
 }
 
+void afz_put_markup_part(FILE *file, const char *text, size_t length) {
+    put(file, text, length, "<>&\"'", as_entity);
+}
+
 void afz_put_markup(FILE *file, const char *text) {
-    put(file, text, strlen(text), "<>&\"'", as_entity);
+    afz_put_markup_part(file, text, strlen(text));
 }
 
 void afz_put_markdown(FILE *file, const char *text) {

@@ -8,6 +8,7 @@ void afz_put_plain(FILE *file, const char *text, size_t length);
 
 /* For HTML and XML, in an element or a quoted attribute. */
 void afz_put_markup(FILE *file, const char *text);
+void afz_put_markup_part(FILE *file, const char *text, size_t length);
 
 /* For running text or a table's cell. */
 void afz_put_markdown(FILE *file, const char *text);

@@ -9,7 +9,7 @@ typedef struct counts {
 static void add_counts(counts *n, const afz_kernel_summary *kernel) {
     const bool unjudged = afz_kernel_standing(kernel) == AFZ_UNJUDGED;
     n->tests += kernel->findings.count + kernel->known.count + kernel->fixed.count + unjudged +
-                (kernel->all.verdicts[AFZ_PASS] > 0);
+                (kernel->total.all.verdicts[AFZ_PASS] > 0);
     n->failures += kernel->findings.count;
     n->skipped += kernel->known.count + unjudged;
 }
@@ -29,8 +29,8 @@ static void open_test(FILE *file, const char *suite, const char *prefix, const c
     fputs("\">\n", file);
 }
 
-static void put_remark(FILE *file, const afz_kernel_summary *kernel, const afz_remark *remark) {
-    const char *suite = kernel->all.name;
+static void put_remark(void *file, const afz_kernel_summary *kernel, const afz_remark *remark) {
+    const char *suite = afz_kernel_name(kernel);
     const char *element = remark->standing == AFZ_FAULTY ? "failure" : "skipped";
     if (remark->standing == AFZ_CLEAN) {
         open_test(file, suite, "fixed: ", remark->count ? remark->notes[0].text : "");
@@ -45,7 +45,7 @@ static void put_remark(FILE *file, const afz_kernel_summary *kernel, const afz_r
     putc('>', file);
     for (const afz_note *note = remark->notes; note < remark->notes + remark->count; note++) {
         fprintf(file, "%-10s", note->label);
-        afz_put_markup(file, note->text);
+        afz_note_write(file, note, 10, afz_put_markup_part);
         putc('\n', file);
     }
     fprintf(file, "</%s>\n  </testcase>\n", element);
@@ -54,13 +54,13 @@ static void put_remark(FILE *file, const afz_kernel_summary *kernel, const afz_r
 static void put_kernel(FILE *file, const afz_kernel_summary *kernel) {
     counts n = {0};
     add_counts(&n, kernel);
-    open_suite(file, "testsuite", kernel->all.name, n);
-    if (kernel->all.verdicts[AFZ_PASS]) {
-        open_test(file, kernel->all.name, "", "cases");
+    open_suite(file, "testsuite", afz_kernel_name(kernel), n);
+    if (kernel->total.all.verdicts[AFZ_PASS]) {
+        open_test(file, afz_kernel_name(kernel), "", "cases");
         fprintf(file, "    <system-out>no fault found in %s</system-out>\n  </testcase>\n",
-                afz_plural(kernel->all.verdicts[AFZ_PASS], "case").text);
+                afz_plural(kernel->total.all.verdicts[AFZ_PASS], "case").text);
     }
-    afz_remarks_write(file, kernel, false, put_remark);
+    afz_remarks_write(file, kernel, put_remark);
     fputs("</testsuite>\n", file);
 }
 

@@ -20,13 +20,18 @@ static void *add(afz_list *list, const char *name, size_t size) {
     return NULL;
 }
 
-void *afz_list_item(afz_list *list, const char *name, size_t size, int limit) {
+void *afz_list_find(const afz_list *list, const char *name) {
     void **found = tfind(&name, &list->tree, by_name);
+    return found ? *found : NULL;
+}
+
+void *afz_list_item(afz_list *list, const char *name, size_t size, int limit) {
+    void *found = afz_list_find(list, name);
     if (!found && list->count >= limit) {
         name = "(others)";
-        found = tfind(&name, &list->tree, by_name);
+        found = afz_list_find(list, name);
     }
-    return found ? *found : add(list, name, size);
+    return found ? found : add(list, name, size);
 }
 
 void afz_list_free(afz_list *list, void (*release)(void *item)) {

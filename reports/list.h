@@ -15,6 +15,9 @@ typedef struct afz_list {
  * every new name one more item, called "(others)". NULL if memory ran out. */
 void *afz_list_item(afz_list *list, const char *name, size_t size, int limit);
 
+/* NULL if there is none of that name. */
+void *afz_list_find(const afz_list *list, const char *name);
+
 /* `release`, which may be NULL, frees what an item holds besides its name. */
 void afz_list_free(afz_list *list, void (*release)(void *item));
 

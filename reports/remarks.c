@@ -17,8 +17,8 @@ static const char *const kind_phrases[AFZ_KINDS] = {
     [AFZ_HANG] = "a hang",
 };
 
-static void note(afz_remark *remark, const char *label, const char *text, bool is_code) {
-    if (text && *text) remark->notes[remark->count++] = (afz_note){label, text, is_code};
+static void note(afz_remark *remark, const char *label, const char *text, afz_note_style style) {
+    if (text && *text) remark->notes[remark->count++] = (afz_note){label, text, style};
 }
 
 /* With enough digits to show the limit's first two, and the error's first. */
@@ -44,22 +44,27 @@ static void describe(afz_remark *remark, const afz_example *example) {
     const afz_result *result = &example->result;
     if (result->witness.present) remark->element = element_of(&result->witness);
     if (example->earlier_calls) remark->calls = afz_plural(example->earlier_calls, "earlier call");
-    note(remark, "known", example->known, false);
-    note(remark, "case", afz_case_words(example->case_text), false);
-    note(remark, "after", remark->calls.text, false);
-    note(remark, "element", remark->element.text, false);
-    note(remark, "detail", beyond_element(result->detail, remark->element.text), false);
-    note(remark, "cause", example->explanation, false);
-    note(remark, "when", example->conditions, false);
-    note(remark, "needs", example->needs, false);
-    note(remark, "contract", example->contract, false);
-    note(remark, "file", example->replay ? NULL : example->file, true);
-    note(remark, "replay", example->replay, true);
-    note(remark, "script", example->script, true);
-    note(remark, "traceback", example->traceback, true);
+    if (result->map.over && result->map.elements > 1)
+        remark->extent =
+            afz_phrase_of("over the limit in %" PRId64 " of the %" PRId64 " elements of %s",
+                          result->map.over, result->map.elements, result->map.tensor);
+    note(remark, "known", example->known, AFZ_PROSE);
+    note(remark, "case", afz_case_words(example->case_text), AFZ_PROSE);
+    note(remark, "after", remark->calls.text, AFZ_PROSE);
+    note(remark, "element", remark->element.text, AFZ_PROSE);
+    note(remark, "extent", remark->extent.text, AFZ_PROSE);
+    note(remark, "detail", beyond_element(result->detail, remark->element.text), AFZ_PROSE);
+    note(remark, "cause", example->explanation, AFZ_PROSE);
+    note(remark, "when", example->conditions, AFZ_PROSE);
+    note(remark, "needs", example->needs, AFZ_PROSE);
+    note(remark, "contract", example->contract, AFZ_PROSE);
+    note(remark, "file", example->replay ? NULL : example->file, AFZ_CODE);
+    note(remark, "replay", example->replay, AFZ_CODE);
+    note(remark, "script", example->script, AFZ_CODE);
+    note(remark, "traceback", example->traceback, AFZ_LISTING);
 }
 
-static void write_findings(FILE *file, const afz_kernel_summary *kernel, bool known,
+static void write_findings(void *state, const afz_kernel_summary *kernel, bool known,
                            afz_remark_writer *write) {
     AFZ_EACH (afz_finding, finding, known ? kernel->known : kernel->findings) {
         const afz_example *example = &finding->example;
@@ -72,41 +77,55 @@ static void write_findings(FILE *file, const afz_kernel_summary *kernel, bool kn
                                                example->shrunk ? "; the smallest" : one),
                              .finding = finding};
         describe(&remark, example);
-        write(file, kernel, &remark);
+        write(state, kernel, &remark);
     }
 }
 
-static void write_unjudged(FILE *file, const afz_kernel_summary *kernel, afz_remark_writer *write) {
+static void write_unjudged(void *state, const afz_kernel_summary *kernel,
+                           afz_remark_writer *write) {
     const afz_counted *commonest = NULL;
     AFZ_EACH (afz_counted, reason, kernel->declines)
         if (!commonest || reason->count > commonest->count) commonest = reason;
-    afz_remark remark = {
-        .tag = "NOTE",
-        .standing = AFZ_UNJUDGED,
-        .title = afz_phrase_of("nothing judged; %" PRId64 " declined, %" PRId64 " inconclusive",
-                               kernel->all.verdicts[AFZ_DECLINED], afz_tally_cases(&kernel->all))};
-    if (commonest) note(&remark, "declined", commonest->name, false);
-    if (afz_tally_cases(&kernel->all))
-        note(&remark, "limits", "so wide that half the exact output would have passed", false);
-    write(file, kernel, &remark);
+    afz_remark remark = {.tag = "NOTE",
+                         .standing = AFZ_UNJUDGED,
+                         .title = afz_phrase_of("nothing judged; %" PRId64 " declined, %" PRId64
+                                                " inconclusive",
+                                                kernel->total.all.verdicts[AFZ_DECLINED],
+                                                afz_tally_cases(&kernel->total.all))};
+    if (commonest) note(&remark, "declined", commonest->name, AFZ_PROSE);
+    if (afz_tally_cases(&kernel->total.all))
+        note(&remark, "limits", "so wide that half the exact output would have passed", AFZ_PROSE);
+    write(state, kernel, &remark);
 }
 
-void afz_remarks_write(FILE *file, const afz_kernel_summary *kernel, bool closest,
-                       afz_remark_writer *write) {
-    write_findings(file, kernel, false, write);
-    write_findings(file, kernel, true, write);
+void afz_remarks_write(void *state, const afz_kernel_summary *kernel, afz_remark_writer *write) {
+    write_findings(state, kernel, false, write);
+    write_findings(state, kernel, true, write);
     AFZ_EACH (afz_counted, reason, kernel->fixed) {
         afz_remark remark = {.tag = "FIXED",
                              .standing = AFZ_CLEAN,
                              .title = {"a known finding did not fail in this run"}};
-        note(&remark, "known", reason->name, false);
-        write(file, kernel, &remark);
+        note(&remark, "known", reason->name, AFZ_PROSE);
+        write(state, kernel, &remark);
     }
-    if (afz_kernel_standing(kernel) == AFZ_UNJUDGED) write_unjudged(file, kernel, write);
-    if (!closest || !kernel->closest.case_text) return;
+    if (afz_kernel_standing(kernel) == AFZ_UNJUDGED) write_unjudged(state, kernel, write);
+}
+
+void afz_closest_write(void *state, const afz_kernel_summary *kernel, afz_remark_writer *write) {
+    if (!kernel->closest.case_text) return;
     afz_remark remark = {.tag = kernel->closest.result.verdict == AFZ_PASS ? "PASS" : "NOTE",
                          .standing = AFZ_CLEAN,
                          .title = {"the element nearest to its limit"}};
     describe(&remark, &kernel->closest);
-    write(file, kernel, &remark);
+    write(state, kernel, &remark);
+}
+
+void afz_note_write(FILE *file, const afz_note *note, int indent,
+                    void (*put)(FILE *file, const char *text, size_t length)) {
+    for (const char *line = note->text; *line;) {
+        const size_t length = strcspn(line, note->style == AFZ_LISTING ? "\r\n" : "");
+        put(file, line, length);
+        line += length + strspn(line + length, "\r\n");
+        if (*line) fprintf(file, "\n%*s", indent, "");
+    }
 }

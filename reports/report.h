@@ -24,8 +24,11 @@ typedef struct afz_summary afz_summary;
 afz_summary *afz_summary_read(const char *const *runs, int count, afz_error *error);
 void afz_summary_free(afz_summary *summary);
 
-/* Adds the results that an open file holds. `name` is for messages. */
+/* Adds the results that an open file holds; `name` is for messages. With no file, it is the run. */
 bool afz_summary_add(afz_summary *summary, FILE *file, const char *name, afz_error *error);
+
+/* A line for each thing that a user should know of the files that were read. */
+void afz_summary_warn(FILE *file, const afz_summary *summary);
 
 /* Trials that got a pass or a fail; and findings that are not known ones. */
 int64_t afz_summary_judged(const afz_summary *summary);

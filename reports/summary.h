@@ -2,22 +2,8 @@
 #ifndef AFZ_REPORTS_SUMMARY_H
 #define AFZ_REPORTS_SUMMARY_H
 
-#include "core/record.h"
-#include "reports/list.h"
 #include "reports/report.h"
-#include "reports/sample.h"
-
-/* Trials added up: those of a kernel, or of one of its formats or input families. */
-typedef struct afz_tally {
-    char *name;
-    int64_t verdicts[AFZ_VERDICTS];
-    double worst, spread;
-    afz_errors errors;
-
-    /* Of each case, since sums over cases would speak only for those with the largest values: the
-     * mean error away from zero in ulps, and the errors' norm over the exact values'. */
-    afz_sample bias, relative;
-} afz_tally;
+#include "reports/sweeps.h"
 
 typedef struct afz_counted {
     char *name;
@@ -37,23 +23,38 @@ typedef struct afz_finding {
     char *signature;
     int64_t count;
     afz_example example;
+    afz_example widest; /* the failure whose map shows the most, if that is not the example */
 } afz_finding;
 
+typedef struct afz_reach {
+    int64_t least, most;
+} afz_reach;
+
+/* Of the cases that got a pass or a fail. */
+typedef struct afz_covered {
+    afz_reach nq, nk, d;
+    int64_t features[32]; /* cases, by the feature's place in afz_feature_names */
+} afz_covered;
+
+enum { AFZ_MAX_GROUPED_KERNELS = 256 }; /* later kernels have no `formats` */
+
 typedef struct afz_kernel_summary {
-    afz_tally all;
+    afz_account total; /* its name is the kernel's */
+    int place;         /* in the summary's list */
     char *contract;
-    afz_list dtypes, families; /* of afz_tally */
-    afz_list findings, known;  /* of afz_finding */
-    afz_list declines, fixed;  /* of afz_counted, by reason */
-    afz_example closest;       /* to its limit, of the cases that ran and did not fail */
-    int64_t timings;
+    afz_list formats;         /* of afz_account */
+    afz_list findings, known; /* of afz_finding */
+    afz_list declines, fixed; /* of afz_counted, by reason */
+    afz_example closest;      /* to its limit, of the cases that ran and did not fail */
+    afz_covered covered;
 } afz_kernel_summary;
 
 /* The time of a trial that did not fail. */
 typedef struct afz_timed {
     const afz_kernel_summary *kernel;
     afz_timing timing;
-    bool inconclusive;
+    double relative; /* the error of what was timed */
+    bool inconclusive, backward;
 } afz_timed;
 
 typedef struct afz_timed_case {
@@ -63,18 +64,22 @@ typedef struct afz_timed_case {
 } afz_timed_case;
 
 struct afz_summary {
-    afz_list runs;    /* of afz_counted, by the line that describes the machine and the seed */
-    afz_list kernels; /* of afz_kernel_summary */
-    afz_list timed;   /* of afz_timed_case */
+    afz_list runs;     /* of afz_counted, by the line that describes the machine and the seed */
+    afz_list warnings; /* of afz_counted: what the reader should know of the files */
+    afz_list kernels;  /* of afz_kernel_summary */
+    afz_list formats;  /* of afz_counted */
+    afz_list timed;    /* of afz_timed_case */
+    afz_sweeps sweeps;
     int64_t trials, timings, timings_left_out;
 };
 
-static inline int64_t afz_tally_judged(const afz_tally *tally) {
-    return tally->verdicts[AFZ_PASS] + tally->verdicts[AFZ_FAIL];
+static inline const char *afz_kernel_name(const afz_kernel_summary *kernel) {
+    return kernel->total.all.name;
 }
 
-static inline int64_t afz_tally_cases(const afz_tally *tally) {
-    return afz_tally_judged(tally) + tally->verdicts[AFZ_INCONCLUSIVE];
+/* A known finding counts too: the kernel is excused, and no less wrong. */
+static inline bool afz_kernel_is_wrong(const afz_kernel_summary *kernel) {
+    return kernel->total.all.verdicts[AFZ_FAIL] > 0;
 }
 
 #endif

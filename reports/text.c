@@ -1,30 +1,10 @@
 /* The terminal's report, in 80 columns. Only a command, a path or one long word passes them. */
 #include <inttypes.h>
 
+#include "reports/flow.h"
 #include "reports/writers.h"
 
-enum { COLUMNS = 80, LABEL = 12, SHORT_NAME = 16 };
-
-static int width_of(const char *text, size_t length) {
-    int width = 0;
-    for (size_t i = 0; i < length; i++) width += ((unsigned char)text[i] & 0xC0) != 0x80;
-    return width;
-}
-
-/* Goes on from `column`, and breaks lines between words. */
-static void flow(FILE *file, const char *text, int column, int indent) {
-    for (const char *word = text; *word;) {
-        const size_t length = strcspn(word, " ");
-        const int width = width_of(word, length);
-        if (column > indent && column + 1 + width > COLUMNS)
-            column = fprintf(file, "\n%*s", indent, "") - 1;
-        else if (word > text)
-            column += fprintf(file, " ");
-        afz_put_plain(file, word, length);
-        column += width;
-        word += length + (word[length] != 0);
-    }
-}
+enum { LABEL = 12, SHORT_NAME = 16 };
 
 /* A name, five figures and a tail. The widths are found by measuring every row first. */
 typedef struct table {
@@ -32,7 +12,7 @@ typedef struct table {
 } table;
 
 static void measure(table *t, const char *name, const afz_cells *cells, const char *tail) {
-    t->name = (int)afz_imax(t->name, width_of(name, strlen(name)));
+    t->name = (int)afz_imax(t->name, afz_width_of(name, strlen(name)));
     t->tail = (int)afz_imax(t->tail, (int64_t)strlen(tail));
     for (int i = 0; i < AFZ_CELLS; i++)
         t->cells[i] = (int)afz_imax(t->cells[i], (int64_t)strlen(cells->at[i].text));
@@ -41,7 +21,7 @@ static void measure(table *t, const char *name, const afz_cells *cells, const ch
 /* A name that is left too little room gets a line of its own, and so does a tail. */
 static void print_row(FILE *file, const table *t, const char *name, const afz_cells *cells,
                       const char *tail) {
-    const int width = width_of(name, strlen(name));
+    const int width = afz_width_of(name, strlen(name));
     fprintf(file, "%*s", t->indent, "");
     afz_put_plain(file, name, strlen(name));
     if (width > t->name) putc('\n', file);
@@ -50,7 +30,7 @@ static void print_row(FILE *file, const table *t, const char *name, const afz_ce
     for (int i = 0; i < AFZ_CELLS; i++)
         column += fprintf(file, "%*s", t->gap + t->cells[i], cells->at[i].text);
     const int length = (int)strlen(tail);
-    if (column + 2 + length > COLUMNS)
+    if (column + 2 + length > AFZ_COLUMNS)
         fprintf(file, "\n%*s", column, tail);
     else if (length)
         fprintf(file, "  %s", tail);
@@ -60,7 +40,7 @@ static void print_row(FILE *file, const table *t, const char *name, const afz_ce
 static void print_heads(FILE *file, table *t, const char *name, const afz_cells *heads,
                         const char *tail) {
     measure(t, name, heads, tail);
-    int room = COLUMNS - t->indent - (t->tail ? t->tail + 2 : 0);
+    int room = AFZ_COLUMNS - t->indent - (t->tail ? t->tail + 2 : 0);
     for (int i = 0; i < AFZ_CELLS; i++) room -= t->cells[i];
     t->gap = t->name + 2 * AFZ_CELLS <= room ? 2 : 1;
     t->name = (int)afz_imax(afz_imin(t->name, room - t->gap * AFZ_CELLS), (int64_t)strlen(name));
@@ -74,8 +54,8 @@ static void print_heads(FILE *file, table *t, const char *name, const afz_cells 
 static void print_verdicts(FILE *file, const afz_summary *summary) {
     table t = {0};
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        const afz_cells cells = afz_verdict_cells(&kernel->all);
-        measure(&t, kernel->all.name, &cells, afz_kernel_verdict(kernel).text);
+        const afz_cells cells = afz_verdict_cells(&kernel->total.all);
+        measure(&t, afz_kernel_name(kernel), &cells, afz_kernel_verdict(kernel).text);
     }
     afz_cells heads = afz_verdict_heads;
     if (t.name > SHORT_NAME) {
@@ -84,24 +64,35 @@ static void print_verdicts(FILE *file, const afz_summary *summary) {
     }
     print_heads(file, &t, "kernel", &heads, "verdict");
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        const afz_cells cells = afz_verdict_cells(&kernel->all);
-        print_row(file, &t, kernel->all.name, &cells, afz_kernel_verdict(kernel).text);
+        const afz_cells cells = afz_verdict_cells(&kernel->total.all);
+        print_row(file, &t, afz_kernel_name(kernel), &cells, afz_kernel_verdict(kernel).text);
+    }
+}
+
+/* Measures the rows, if there is no file. */
+static void error_rows(FILE *file, table *t, const afz_summary *summary) {
+    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
+        const afz_tally *const tallies[] = {&kernel->total.all, &kernel->total.gradients};
+        for (int i = 0; i < AFZ_COUNT(tallies); i++) {
+            const afz_cells cells = afz_error_cells(tallies[i]);
+            const char *name = i ? "  gradients" : afz_kernel_name(kernel);
+            if (afz_bins_total(tallies[i]->errors.ulps) == 0) continue;
+            if (file)
+                print_row(file, t, name, &cells, "");
+            else
+                measure(t, name, &cells, "");
+        }
+        const afz_phrase worst = afz_gradient_words(&kernel->total);
+        if (file && *worst.text) fprintf(file, "    worst/limit: %s\n", worst.text);
     }
 }
 
 static void print_errors(FILE *file, const afz_summary *summary) {
     table t = {0};
-    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        const afz_cells cells = afz_error_cells(&kernel->all);
-        if (afz_bins_total(kernel->all.errors.ulps) > 0) measure(&t, kernel->all.name, &cells, "");
-    }
+    error_rows(NULL, &t, summary);
     if (!t.cells[0]) return;
     print_heads(file, &t, "error in ulps", &afz_error_heads, "");
-    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        const afz_cells cells = afz_error_cells(&kernel->all);
-        if (afz_bins_total(kernel->all.errors.ulps) > 0)
-            print_row(file, &t, kernel->all.name, &cells, "");
-    }
+    error_rows(file, &t, summary);
 }
 
 static void print_timings(FILE *file, const afz_summary *summary) {
@@ -110,41 +101,41 @@ static void print_timings(FILE *file, const afz_summary *summary) {
     AFZ_EACH (afz_timed_case, c, summary->timed)
         for (const afz_timed *row = c->rows; row < c->rows + c->count; row++) {
             const afz_cells cells = afz_timing_cells(&row->timing);
-            measure(&t, row->kernel->all.name, &cells, "");
+            measure(&t, afz_kernel_name(row->kernel), &cells, "");
         }
     t.tail = (int)strlen("warm, no graph");
     print_heads(file, &t, "time", &afz_timing_heads, "");
     AFZ_EACH (afz_timed_case, c, summary->timed) {
-        flow(file, afz_case_words(c->case_text), 0, 0);
+        afz_flow(file, afz_case_words(c->case_text), 0, 0);
         putc('\n', file);
         for (const afz_timed *row = c->rows; row < c->rows + c->count; row++) {
             const afz_cells cells = afz_timing_cells(&row->timing);
-            print_row(file, &t, row->kernel->all.name, &cells, afz_timing_marks(row).text);
+            print_row(file, &t, afz_kernel_name(row->kernel), &cells, afz_timing_marks(row).text);
         }
     }
     if (summary->timings_left_out)
         fprintf(file, "and %" PRId64 " more in results.jsonl\n", summary->timings_left_out);
 }
 
-static void print_remark(FILE *file, const afz_kernel_summary *kernel, const afz_remark *remark) {
-    const char *name = kernel->all.name;
+static void print_remark(void *file, const afz_kernel_summary *kernel, const afz_remark *remark) {
+    const char *name = afz_kernel_name(kernel);
     int column = fprintf(file, "\n%s ", remark->tag) - 1;
     afz_put_plain(file, name, strlen(name));
-    column += width_of(name, strlen(name)) + fprintf(file, ":");
-    flow(file, afz_phrase_of(" %s:", remark->title.text).text, column, 4);
+    column += afz_width_of(name, strlen(name)) + fprintf(file, ":");
+    afz_flow(file, afz_phrase_of(" %s:", remark->title.text).text, column, 4);
     for (const afz_note *note = remark->notes; note < remark->notes + remark->count; note++) {
         fprintf(file, "\n  %-*s", LABEL - 2, note->label);
-        if (note->is_code)
-            afz_put_plain(file, note->text, strlen(note->text));
+        if (note->style != AFZ_PROSE)
+            afz_note_write(file, note, LABEL, afz_put_plain);
         else
-            flow(file, note->text, LABEL, LABEL);
+            afz_flow(file, note->text, LABEL, LABEL);
     }
     putc('\n', file);
 }
 
 void afz_text_write(FILE *file, const afz_summary *summary) {
     AFZ_EACH (afz_counted, run, summary->runs) {
-        flow(file, run->name, 0, 0);
+        afz_flow(file, run->name, 0, 0);
         putc('\n', file);
     }
     if (!summary->trials) {
@@ -154,6 +145,12 @@ void afz_text_write(FILE *file, const afz_summary *summary) {
     print_verdicts(file, summary);
     print_errors(file, summary);
     print_timings(file, summary);
-    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels)
-        afz_remarks_write(file, kernel, summary->trials == 1, print_remark);
+    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
+        afz_remarks_write(file, kernel, print_remark);
+        if (summary->trials == 1) afz_closest_write(file, kernel, print_remark);
+    }
+}
+
+void afz_summary_warn(FILE *file, const afz_summary *summary) {
+    AFZ_EACH (afz_counted, warning, summary->warnings) afz_warning_write(file, warning->name);
 }

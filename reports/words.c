@@ -6,6 +6,9 @@
 const afz_cells afz_verdict_heads = {
     {{"cases"}, {"declined"}, {"inconcl."}, {"worst/limit"}, {"spread"}}};
 const afz_cells afz_error_heads = {{{"median"}, {"99%"}, {"largest"}, {"bias"}, {"rel. RMS"}}};
+const afz_percentile afz_percentiles[AFZ_PERCENTILES] = {{"p50", 0.5},       {"p90", 0.9},
+                                                         {"p99", 0.99},      {"p99.9", 0.999},
+                                                         {"p99.99", 0.9999}, {"largest", 1}};
 const afz_cells afz_timing_heads = {{{"median"}, {"noise"}, {"samples"}, {"TFLOP/s"}, {"TB/s"}}};
 
 afz_phrase afz_phrase_of(const char *format, ...) {
@@ -21,14 +24,27 @@ afz_phrase afz_plural(int64_t count, const char *noun) {
     return afz_phrase_of("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
-int afz_bins_quantile(const uint64_t bins[AFZ_BINS], double share) {
-    const double above = (1 - share) * afz_bins_total(bins);
-    double seen = 0;
-    for (int bin = AFZ_BINS - 1; bin >= 0; bin--) {
-        seen += (double)bins[bin];
-        if (seen > above) return bin;
-    }
-    return -1;
+/* A user's text may have been cut inside a character. */
+static afz_phrase whole_characters(afz_phrase phrase) {
+    size_t end = strlen(phrase.text);
+    if (end < sizeof phrase.text - 1) return phrase;
+    while (end > 0 && (unsigned char)phrase.text[end - 1] > 0x7F) phrase.text[--end] = '\0';
+    return phrase;
+}
+
+static afz_phrase labelled(const char *label, const char *text) {
+    return afz_phrase_of("%s%s", text ? label : "", text ? text : "");
+}
+
+afz_phrase afz_run_words(const afz_run_record *run) {
+    return whole_characters(afz_phrase_of(
+        "attnfuzz%s, %s%s%s, seed %" PRIu64 "%s", labelled(" ", run->version).text,
+        run->gpu ? run->gpu : "CPU", labelled(", driver ", run->driver).text,
+        labelled(", MPFR ", run->mpfr).text, run->seed, labelled(", arch=", run->arch).text));
+}
+
+afz_phrase afz_torn_words(const char *run) {
+    return whole_characters(afz_phrase_of("a last line that was cut short is left out of %s", run));
 }
 
 afz_phrase afz_bin_bound(int bin, int bin_of_one) {
@@ -40,7 +56,7 @@ afz_phrase afz_bin_bound(int bin, int bin_of_one) {
 }
 
 /* A ratio that is over 1 never reads as 1.00. */
-static afz_phrase ratio(double x, bool measured) {
+afz_phrase afz_ratio_words(double x, bool measured) {
     if (!measured && x == 0) return afz_phrase_of("-");
     return afz_phrase_of(x < 1000 ? "%.2f" : "%.0e", x > 1 ? fmax(x, 1.01) : x);
 }
@@ -50,12 +66,37 @@ static afz_phrase figure(double x) {
     return afz_phrase_of(x >= 999.5 && x < 1e6 ? "%.0f" : x < 0.01 ? "%.2g" : "%.3g", x);
 }
 
+afz_phrase afz_error_words(double error) {
+    return afz_phrase_of(isnan(error) ? "-" : error == 0 ? "0" : "%.2e", error);
+}
+
+afz_phrase afz_bias_words(double ulps) {
+    if (fabs(ulps) < 0.005) return (afz_phrase){"0.00"};
+    return afz_phrase_of(isnan(ulps) ? "-" : fabs(ulps) < 1000 ? "%+.2f" : "%+.0e", ulps);
+}
+
+afz_phrase afz_time_words(double us) {
+    if (isnan(us)) return (afz_phrase){"-"};
+    const double shown = us < 1e3 ? us : us < 1e6 ? us / 1e3 : us / 1e6;
+    return afz_phrase_of("%s %s", figure(shown).text, us < 1e3 ? "us" : us < 1e6 ? "ms" : "s");
+}
+
+afz_phrase afz_gradient_words(const afz_account *account) {
+    afz_phrase all = {""};
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        if (account->gradient_worst[g] > 0)
+            afz_append(all.text, sizeof all.text, "%s%s %s", *all.text ? ", " : "",
+                       afz_gradient_names[g],
+                       afz_ratio_words(account->gradient_worst[g], true).text);
+    return all;
+}
+
 afz_cells afz_verdict_cells(const afz_tally *tally) {
     return (afz_cells){{afz_phrase_of("%" PRId64, afz_tally_cases(tally)),
                         afz_phrase_of("%" PRId64, tally->verdicts[AFZ_DECLINED]),
                         afz_phrase_of("%" PRId64, tally->verdicts[AFZ_INCONCLUSIVE]),
-                        ratio(tally->worst, afz_bins_total(tally->errors.ratios) > 0),
-                        ratio(tally->spread, false)}};
+                        afz_ratio_words(tally->worst, afz_bins_total(tally->errors.ratios) > 0),
+                        afz_ratio_words(tally->spread, false)}};
 }
 
 afz_cells afz_error_cells(const afz_tally *tally) {
@@ -64,26 +105,21 @@ afz_cells afz_error_cells(const afz_tally *tally) {
     for (int i = 0; i < AFZ_COUNT(shares); i++)
         cells.at[i] =
             afz_bin_bound(afz_bins_quantile(tally->errors.ulps, shares[i]), AFZ_ULP_BIN_OF_ONE);
-    const double bias = afz_sample_median(&tally->bias);
-    const double relative = afz_sample_median(&tally->relative);
-    const afz_phrase none = {"-"};
-    cells.at[3] = isnan(bias) ? none : afz_phrase_of(fabs(bias) < 1000 ? "%+.2f" : "%+.0e", bias);
-    cells.at[4] = isnan(relative) ? none : afz_phrase_of("%.1e", relative);
+    cells.at[3] = afz_bias_words(afz_tally_median(tally, AFZ_BIAS_ULPS));
+    cells.at[4] = afz_error_words(afz_tally_median(tally, AFZ_RELATIVE));
     return cells;
 }
 
 afz_cells afz_timing_cells(const afz_timing *timing) {
     const double us = timing->median_us;
-    const double shown = us < 1e3 ? us : us < 1e6 ? us / 1e3 : us / 1e6;
-    const char *unit = us < 1e3 ? "us" : us < 1e6 ? "ms" : "s";
-    return (afz_cells){{afz_phrase_of("%s %s", figure(shown).text, unit),
-                        afz_phrase_of("%.1f%%", 100 * timing->noise),
+    return (afz_cells){{afz_time_words(us), afz_phrase_of("%.1f%%", 100 * timing->noise),
                         afz_phrase_of("%" PRId64, timing->samples),
                         figure(timing->flops * 1e-6 / us), figure(timing->bytes * 1e-6 / us)}};
 }
 
 afz_phrase afz_timing_marks(const afz_timed *timed) {
-    const char *const marks[] = {timed->kernel->all.verdicts[AFZ_FAIL] ? "fails elsewhere" : NULL,
+    const char *const marks[] = {timed->backward ? "backward" : NULL,
+                                 afz_kernel_is_wrong(timed->kernel) ? "fails elsewhere" : NULL,
                                  timed->inconclusive ? "inconclusive" : NULL,
                                  timed->timing.cold ? NULL : "warm",
                                  timed->timing.graph ? NULL : "no graph"};
@@ -94,15 +130,10 @@ afz_phrase afz_timing_marks(const afz_timed *timed) {
     return all;
 }
 
-const char *afz_case_words(const char *case_text) {
-    const char *space = strchr(case_text, ' ');
-    return space && strncmp(case_text, "format=", strlen("format=")) == 0 ? space + 1 : case_text;
-}
-
 afz_standing afz_kernel_standing(const afz_kernel_summary *kernel) {
     if (kernel->findings.count) return AFZ_FAULTY;
     if (kernel->known.count) return AFZ_EXCUSED;
-    return afz_tally_judged(&kernel->all) ? AFZ_CLEAN : AFZ_UNJUDGED;
+    return afz_tally_judged(&kernel->total.all) ? AFZ_CLEAN : AFZ_UNJUDGED;
 }
 
 afz_phrase afz_kernel_verdict(const afz_kernel_summary *kernel) {

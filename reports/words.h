@@ -14,13 +14,32 @@ AFZ_PRINTF(1) afz_phrase afz_phrase_of(const char *format, ...);
 /* "1 case", "2 cases". */
 afz_phrase afz_plural(int64_t count, const char *noun);
 
-/* The bin that holds the element at this share of the way up; -1 if there is no element. */
-int afz_bins_quantile(const uint64_t bins[AFZ_BINS], double share);
+/* The program, the machine and the seed; and the warning on a torn file. Both hold users' text. */
+afz_phrase afz_run_words(const afz_run_record *run);
+afz_phrase afz_torn_words(const char *run);
 
-/* What an element in that bin is at most, as in "<=1/4". */
+/* Each is "-" for what was not measured. */
+afz_phrase afz_ratio_words(double error_over_limit, bool measured);
+afz_phrase afz_error_words(double error);
+afz_phrase afz_bias_words(double ulps);
+afz_phrase afz_time_words(double us);
+
+/* The worst error over limit of each gradient, as in "dq 0.41, dk 0.38". */
+afz_phrase afz_gradient_words(const afz_account *account);
+
+enum { AFZ_PERCENTILES = 6 };
+
+typedef struct afz_percentile {
+    const char *name;
+    double share;
+} afz_percentile;
+
+extern const afz_percentile afz_percentiles[AFZ_PERCENTILES];
+
+/* What an element in a bin is at most, as in "<=1/4". */
 afz_phrase afz_bin_bound(int bin, int bin_of_one);
 
-enum { AFZ_CELLS = 5, AFZ_WORST_CELL = 3 };
+enum { AFZ_CELLS = 5, AFZ_WORST_CELL = 3, AFZ_LARGEST_CELL = 2 };
 
 /* The figures of one row of a table, which follow its name. */
 typedef struct afz_cells {
@@ -36,19 +55,19 @@ afz_cells afz_timing_cells(const afz_timing *timing);
 /* What to bear in mind about a time; "" if nothing. */
 afz_phrase afz_timing_marks(const afz_timed *timed);
 
-/* A case without the `format=` that starts it. */
-const char *afz_case_words(const char *case_text);
-
 typedef enum afz_standing { AFZ_CLEAN, AFZ_FAULTY, AFZ_EXCUSED, AFZ_UNJUDGED } afz_standing;
 
 afz_standing afz_kernel_standing(const afz_kernel_summary *kernel);
 afz_phrase afz_kernel_verdict(const afz_kernel_summary *kernel);
 afz_phrase afz_summary_headline(const afz_summary *summary);
 
-/* One labelled line of a remark. Code must be shown as it is, in one piece. */
+/* Prose may be folded. Code must be shown in one piece, and a listing line by line. */
+typedef enum afz_note_style { AFZ_PROSE, AFZ_CODE, AFZ_LISTING } afz_note_style;
+
+/* One labelled part of a remark. */
 typedef struct afz_note {
     const char *label, *text;
-    bool is_code;
+    afz_note_style style;
 } afz_note;
 
 /* A failure, a known or fixed finding, or another thing that is said of a kernel. It points into
@@ -56,17 +75,22 @@ typedef struct afz_note {
 typedef struct afz_remark {
     const char *tag; /* FAIL, KNOWN, FIXED, ... */
     afz_standing standing;
-    afz_phrase title, element, calls;
+    afz_phrase title, element, calls, extent;
     afz_note notes[16];
     int count;
     const afz_finding *finding; /* or NULL */
 } afz_remark;
 
-typedef void afz_remark_writer(FILE *file, const afz_kernel_summary *kernel,
+typedef void afz_remark_writer(void *state, const afz_kernel_summary *kernel,
                                const afz_remark *remark);
 
-/* Writes each remark on a kernel; with `closest`, also its case that came nearest to the limit. */
-void afz_remarks_write(FILE *file, const afz_kernel_summary *kernel, bool closest,
-                       afz_remark_writer *write);
+/* Writes each remark on a kernel's verdict; and the one on its case that came nearest to the limit.
+ */
+void afz_remarks_write(void *state, const afz_kernel_summary *kernel, afz_remark_writer *write);
+void afz_closest_write(void *state, const afz_kernel_summary *kernel, afz_remark_writer *write);
+
+/* Writes a note's text through `put`. A listing's later lines start with `indent` spaces. */
+void afz_note_write(FILE *file, const afz_note *note, int indent,
+                    void (*put)(FILE *file, const char *text, size_t length));
 
 #endif

@@ -92,12 +92,12 @@ Test(record, a_finding_keeps_its_explanation_and_its_map) {
                               .conditions = "c",
                               .script = "s.py",
                               .traceback = "a\nb",
-                              .result = {AFZ_FAIL, AFZ_LIMIT, .map.shape = {2, 1, 40, 3}}};
+                              .result = {AFZ_FAIL, AFZ_LIMIT, .map = {"out", {2, 1, 40, 3}}}};
     afz_map_add(&trial.result.map, 1, 0, 5, (double[]){0.5, 3, NAN});
     const afz_result read = round_trip(
         &trial,
         "\"explanation\":\"e\",\"conditions\":\"c\",\"script\":\"s.py\",\"traceback\":\"a\\nb\","
-        "\"map\":{\"shape\":[2,1,40,3],\"elements\":3,\"over\":2,"
+        "\"map\":{\"of\":\"out\",\"shape\":[2,1,40,3],\"elements\":3,\"over\":2,"
         "\"by_channel\":\"..j ..m ..v\",\"by_head\":\" ..v\"}");
     cr_assert_arr_eq(&read.map, &trial.result.map, sizeof read.map);
 }

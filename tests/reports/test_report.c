@@ -60,11 +60,11 @@ static void fits_80_columns(void) {
 Test(report, the_text_of_format_1) {
     start(1);
     render(AFZ_REPORT_TEXT);
-    has("attnfuzz 0.1.0, Example GPU (sm_90), driver 13.0, MPFR 4.2.0, seed 7\n");
+    has("attnfuzz 0.1.0, Example GPU (sm_90), driver 13.0, MPFR 4.2.0, seed 7,\narch=hopper\n");
     has("sound/64x64      3         0         1         0.97    0.21  no fault found\n");
     has("mine.py:fwd      4         0         0          inf       -  FAIL (1 finding)\n");
     has("narrow           0         3         0            -       -  nothing judged\n");
-    has("sound/64x64     <=1/2     <=1      <=4   -0.10   1.0e-04\n");
+    has("sound/64x64     <=1/2  <=1      <=4   -0.10  1.00e-04\n");
     has("1.65 ms   3.1%       20     83.3  0.0407");
     has("fails elsewhere, warm, no graph\n");
     has("FAIL mine.py:fwd: error over the limit in 2 cases; the smallest:\n"
@@ -123,7 +123,7 @@ Test(report, csv_rows_have_the_same_columns) {
     for (const char *at = report; *at; at++) {
         commas += *at == ',';
         if (*at != '\n') continue;
-        cr_assert_eq(commas, 23);
+        cr_assert_eq(commas, 32);
         commas = 0;
     }
 }
@@ -144,7 +144,7 @@ Test(report, a_few_cases_with_large_values_do_not_hide_the_rest) {
     trial.result.errors = (afz_errors){{1}, {1}, 1, 100, -3, 1, 1};
     add(&trial, 3000);
     render(AFZ_REPORT_TEXT);
-    has("-3.00   1.0e-01\n");
+    has("-3.00  1.00e-01\n");
 }
 
 Test(report, long_names_and_cases_fit_80_columns) {

@@ -1,0 +1,182 @@
+#include "reports/compare/pair.h"
+
+#include <stdlib.h>
+
+#include "reports/compare/parts.h"
+
+enum { FEW_CASES = 5 }; /* below this, their scatter says little */
+
+/* One measure, as it is judged on some of the cases. */
+typedef struct test {
+    afz_measure measure;
+    double margin, chance;
+    double *before, *after, *by; /* room for a value of each match */
+} test;
+
+static bool is_time(afz_measure measure) {
+    return measure >= AFZ_OF_TIME;
+}
+
+/* A case that is exact on both sides says nothing of how either rounds. */
+static bool tells(const afz_match *m, afz_measure measure) {
+    const afz_measure error = measure == AFZ_OF_BIAS ? AFZ_OF_ERROR : measure;
+    const bool exact = !is_time(measure) && m->before->of[error].value == AFZ_LOG_OF_NO_ERROR &&
+                       m->after->of[error].value == AFZ_LOG_OF_NO_ERROR;
+    return !exact && !isnan(m->before->of[measure].value + m->after->of[measure].value);
+}
+
+/* How far the change goes for the worse. A bias is worse if it is further from zero. */
+static double harm(const afz_change *c, afz_measure measure) {
+    if (measure != AFZ_OF_BIAS) return c->by.middle;
+    return fabs(c->after) > fabs(c->before) ? fabs(c->by.middle) : -fabs(c->by.middle);
+}
+
+static double sure_harm(const afz_change *c, afz_measure measure) {
+    return harm(c, measure) - c->by.radius;
+}
+
+static afz_trend trend_of(const afz_change *c, const test *t) {
+    const double size = fabs(c->by.middle);
+    if (size - c->by.radius > t->margin) return harm(c, t->measure) > 0 ? AFZ_WORSE : AFZ_BETTER;
+    return size + c->by.radius <= t->margin ? AFZ_SAME : AFZ_UNCLEAR;
+}
+
+/* A time has a scatter of its own, so even one case gives an interval. A case's samples drift
+ * together, so their median is taken to be no surer than one of them. */
+static double radius_from_noise(const afz_match *matches, int64_t count, const test *t) {
+    double variance = 0;
+    int64_t n = 0;
+    int64_t freedom = 0;
+    for (const afz_match *m = matches; m < matches + count; m++) {
+        if (!tells(m, t->measure)) continue;
+        const afz_reading *a = &m->before->of[t->measure];
+        const afz_reading *b = &m->after->of[t->measure];
+        variance += pow(a->scatter, 2) + pow(b->scatter, 2);
+        freedom += afz_imin(a->freedom, b->freedom);
+        n++;
+    }
+    return freedom ? afz_student_bound(t->chance, freedom) * sqrt(variance) / (double)n : INFINITY;
+}
+
+static afz_change change_in(const afz_match *matches, int64_t count, const test *t) {
+    afz_change c = {.cases = 0};
+    for (const afz_match *m = matches; m < matches + count; m++) {
+        if (!tells(m, t->measure)) continue;
+        t->before[c.cases] = m->before->of[t->measure].value;
+        t->after[c.cases] = m->after->of[t->measure].value;
+        t->by[c.cases] = t->after[c.cases] - t->before[c.cases];
+        c.cases++;
+    }
+    if (!c.cases) return c;
+    c.before = afz_trimmed_mean(t->before, c.cases, t->chance).middle;
+    c.after = afz_trimmed_mean(t->after, c.cases, t->chance).middle;
+    c.by = afz_trimmed_mean(t->by, c.cases, t->chance);
+    if (is_time(t->measure))
+        c.by.radius =
+            fmax(c.cases < FEW_CASES ? 0 : c.by.radius, radius_from_noise(matches, count, t));
+    else if (t->by[0] == 0 && t->by[c.cases - 1] == 0)
+        c.by.radius = 0;
+    c.trend = trend_of(&c, t);
+    return c;
+}
+
+static bool ranks_above(const afz_change *a, const afz_change *b, afz_measure measure) {
+    if (!b->cases) return true;
+    if ((a->trend == AFZ_WORSE) != (b->trend == AFZ_WORSE)) return a->trend == AFZ_WORSE;
+    return sure_harm(a, measure) > sure_harm(b, measure);
+}
+
+static void keep_place(afz_changes *changes, afz_change place, afz_measure measure) {
+    for (afz_change *kept = changes->places; kept < changes->places + AFZ_PLACES; kept++) {
+        if (!place.cases || !ranks_above(&place, kept, measure)) continue;
+        const afz_change lower = *kept;
+        *kept = place;
+        place = lower;
+    }
+}
+
+/* A part is named if it is worse and the whole is not, or if it is surely worse than both the whole
+ * and the margin. */
+static void find_places(afz_changes *changes, const afz_list *parts, const test *whole) {
+    const afz_measure measure = whole->measure;
+    const double to_pass =
+        fmax(harm(&changes->whole, measure) + changes->whole.by.radius, whole->margin);
+    AFZ_EACH (afz_part, part, *parts) {
+        test t = *whole;
+        t.margin *= part->is_format ? 1 : AFZ_PART_MARGINS;
+        t.chance /= parts->count;
+        afz_change place = change_in(part->matches, part_at ? part->count : 0, &t);
+        if (place.cases == changes->whole.cases || place.cases < (is_time(measure) ? 1 : FEW_CASES))
+            continue;
+        snprintf(place.part, sizeof place.part, "%s", part->name);
+        if ((place.trend == AFZ_WORSE && changes->whole.trend != AFZ_WORSE) ||
+            sure_harm(&place, measure) > to_pass)
+            keep_place(changes, place, measure);
+    }
+}
+
+static void find_extreme(afz_changes *changes, const afz_part *all, const test *whole) {
+    test t = *whole;
+    t.margin *= AFZ_PART_MARGINS;
+    t.chance /= (double)changes->whole.cases;
+    for (const afz_match *m = all->matches; m < all->matches + all->count; m++) {
+        afz_change one = change_in(m, 1, &t);
+        one.case_text = m->after->case_text;
+        if (!one.cases || harm(&one, t.measure) <= 0) continue;
+        if (is_time(t.measure) ? ranks_above(&one, &changes->extreme, t.measure)
+                               : harm(&one, t.measure) > harm(&changes->extreme, t.measure))
+            changes->extreme = one;
+    }
+}
+
+/* Each measure gets an equal share of the chance: a third of it for the whole, a third among the
+ * parts, and a third among the single cases. */
+static bool measure_all(afz_pair *pair, const afz_list *parts, const afz_rules *rules) {
+    const afz_part *all = parts->items[0];
+    double *room = calloc(3 * (size_t)all->count, sizeof *room);
+    if (!room) return false;
+    for (int measure = 0; measure < AFZ_MEASURES; measure++) {
+        const test t = {measure, rules->margins[measure], rules->chance / AFZ_MEASURES / 3,
+                        room,    room + all->count,       room + 2 * all->count};
+        afz_changes *changes = &pair->of[measure];
+        if (!isnan(t.margin)) changes->whole = change_in(all->matches, all->count, &t);
+        if (changes->whole.cases < 2) continue;
+        find_places(changes, parts, &t);
+        find_extreme(changes, all, &t);
+    }
+    free(room);
+    return true;
+}
+
+static bool meet(afz_pair *pair, afz_list *parts, const afz_outcome *a, const afz_outcome *b) {
+    if (a->verdict == AFZ_DECLINED) return true;
+    pair->dropped += b->verdict == AFZ_DECLINED;
+    if (b->verdict == AFZ_DECLINED) return true;
+    pair->common++;
+    pair->mended += a->verdict == AFZ_FAIL && b->verdict == AFZ_PASS;
+    if (a->verdict != AFZ_FAIL && b->verdict == AFZ_FAIL && !b->known) {
+        if (!pair->broken++ || b->order < pair->first_broken->order) pair->first_broken = b;
+    }
+    return afz_parts_add(parts, (afz_match){a, b});
+}
+
+bool afz_pair_compare(afz_pair *pair, const afz_rules *rules) {
+    afz_list parts = {0};
+    bool ok = true;
+    for (int i = 0, j = 0; ok && i < pair->before->count && j < pair->after->count;) {
+        const afz_outcome *a = &pair->before->outcomes[i];
+        const afz_outcome *b = &pair->after->outcomes[j];
+        const int order = strcmp(a->case_text, b->case_text);
+        if (order == 0) ok = meet(pair, &parts, a, b);
+        i += order <= 0;
+        j += order >= 0;
+    }
+    ok = ok && (!pair->common || measure_all(pair, &parts, rules));
+    afz_parts_free(&parts);
+    return ok;
+}
+
+bool afz_changes_are_worse(const afz_changes *changes) {
+    return changes->whole.trend == AFZ_WORSE || changes->places[0].trend == AFZ_WORSE ||
+           changes->extreme.trend == AFZ_WORSE;
+}
