@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import ROOT
 
 pytestmark = pytest.mark.gpu
 
@@ -24,14 +24,6 @@ const afz_kernel *afz_plugin_kernel(int index) {
     return index ? nullptr : &k;
 }
 """
-
-
-@pytest.fixture(scope="module", autouse=True)
-def gpu(tmp_path_factory):
-    command = [PROGRAM, "check", "-k", "naive", "nq=1", "-o", tmp_path_factory.mktemp("probe")]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if "needs a GPU" in done.stderr or "no GPU kernels" in done.stderr:
-        pytest.skip("there is no GPU")
 
 
 @pytest.fixture
