@@ -16,6 +16,9 @@ const afz_kernel *afz_sound_kernel(int index);
 const afz_kernel *afz_planted_kernel(int index);
 const afz_kernel *afz_naive_kernel(int index);
 const afz_kernel *afz_flash_mma_kernel(int index);
+const afz_kernel *afz_split_window_kernel(int index);
+const afz_kernel *afz_masked_split_kernel(int index);
+const afz_kernel *afz_flash_bwd_kernel(int index);
 const afz_kernel *afz_planted_cuda_kernel(int index);
 
 #ifdef __cplusplus

@@ -20,6 +20,12 @@ struct Work {
     }
 };
 
+/* Requires: the problem has q_lengths and k_lengths. */
+AFZ_DEVICE Work work_at(const afz_problem &p, int entry, int head, int first_query) {
+    const int nq = p.q_lengths[entry], nk = p.k_lengths[entry];
+    return {entry, head, head / (p.hq / p.hkv), first_query, 0, nq, nk, p.top_left ? 0 : nk - nq};
+}
+
 /* The head's sink, or minus infinity. */
 AFZ_DEVICE float sink_of(const afz_problem &p, int head) {
     return p.sinks.data ? ((const float *)p.sinks.data)[head * p.sinks.stride[1]] : -INFINITY;
