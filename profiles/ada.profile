@@ -2,7 +2,7 @@
 card  sm=89
 
 f16   products=8 aligned=24 kept=23
-bf16  products=8 aligned=24 kept=23
-tf32  products=4 aligned=24 kept=23
+bf16  products=8 aligned=24 kept=23 floor=-132
+tf32  products=4 aligned=24 kept=23 floor=-132
 e4m3  products=16 aligned=13 kept=13
 e5m2  products=16 aligned=13 kept=13

@@ -74,3 +74,7 @@ Test(vectors, published) {
     if (!folder || !*folder) cr_skip_test("AFZ_VECTORS is not set");
     check_folder(folder, NULL);
 }
+
+Test(vectors, recorded_on_hopper) {
+    cr_expect_eq(check_folder("tests/runner/vectors", "hopper"), AFZ_INSTRUCTIONS * AFZ_ADDER_FORMATS);
+}
