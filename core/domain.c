@@ -129,7 +129,19 @@ static afz_layout allowed_layout(const afz_domain *domain, const afz_case *c, in
     return layout;
 }
 
+/* A kernel that names the output's order means dO's too. */
+static int64_t allowed_dout_order(const afz_domain *domain, const afz_case *c) {
+    if (domain->named & afz_key_bit(AFZ_KEY(dout_order))) return c->dout_order;
+    if (domain->named & afz_key_bit(AFZ_KEY(layout[AFZ_OUT]))) return c->layout[AFZ_OUT].order;
+    const bool any = domain->alignment == 1 && (domain->features & AFZ_CHANNEL_STRIDES);
+    return any || c->dout_order == c->layout[AFZ_OUT].order
+               ? c->dout_order
+               : c->dout_order % AFZ_CHANNEL_LAST_ORDERS;
+}
+
 static bool admits_layouts(const afz_domain *domain, const afz_case *c, afz_error *why) {
+    if (c->grad && c->dout_order != allowed_dout_order(domain, c))
+        return afz_fail(why, "it does not take that dout_layout");
     for (int role = 0; role < AFZ_LAID_OUT; role++) {
         const afz_layout allowed = allowed_layout(domain, c, role);
         if (memcmp(&allowed, &c->layout[role], sizeof allowed) != 0 ||
@@ -201,6 +213,7 @@ static void mend(afz_case *c, const afz_domain *domain) {
         if (role <= AFZ_V && (c->packed || c->page || lengths->count > 1))
             c->layout[role].repeat &= ~1;
     }
+    if (c->grad) c->dout_order = allowed_dout_order(domain, c);
     afz_error ignored;
     if (!c->qkv || afz_case_check(c, &ignored)) return;
     if (has_rule(domain, AFZ_KEY(qkv)))

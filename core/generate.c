@@ -146,3 +146,11 @@ void afz_source_read(float *out, const afz_source *source, afz_role role, int64_
         for (int64_t j = 0; j < count; j++)
             out[j] = afz_value_load(t->data, (int)t->dtype, start + j * t->stride[3]);
 }
+
+double afz_source_scalar(const afz_problem *problem, const afz_source *source, afz_role role,
+                         int64_t b, int64_t h, double absent) {
+    if (!afz_problem_tensor(problem, role)->data) return absent;
+    float x;
+    afz_source_read(&x, source, role, b, h, 0, 0, 1);
+    return x;
+}

@@ -28,6 +28,10 @@ static afz_facts facts_of(const afz_recipe *r, const afz_case *c) {
     if (r->family == AFZ_VALUES_count) facts.v_nonzero = afz_ceil_div(r->nk, r->dv);
     if (r->family == AFZ_VALUES_bands) facts.v_nonzero = afz_band_keys(r, r->nk);
     if (r->shared_keys) facts.v_nonzero *= 2; /* the first entry's, and its own */
+    if (r->family == AFZ_VALUES_silent) facts.q_silent = AFZ_ODD_SILENT;
+    if (r->family == AFZ_VALUES_count || r->family == AFZ_VALUES_bands)
+        facts.q_silent = AFZ_ALL_SILENT;
+    facts.fair_dout = c->dout <= AFZ_DOUT_CHANNEL;
     return facts;
 }
 

@@ -1,7 +1,4 @@
 /* The verdict: one tier scans every element, and MPFR rules on two of them. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "oracle/mpfr/tier.h"
 
 /* ln(1e15): the spread test blames a sound kernel with a chance of at most 1e-15. */
@@ -9,8 +6,6 @@
 /* A scan's limit is never narrower than MPFR's by more than its own rounding, which is far less. */
 #define LIMIT_ROUNDING 0x1p-10
 #define NO_CUDA "this build of attnfuzz has no CUDA, so no GPU oracle"
-
-enum { NAME_SIZE = 96 };
 
 /* An element inside its entry's length, or -1 if there is none. */
 static int64_t pick_sample(const afz_exam *exam) {
@@ -81,27 +76,18 @@ static afz_witness witness_of(const afz_problem *p, const afz_ruling *ruling) {
     };
 }
 
-static void name_element(char name[NAME_SIZE], const afz_witness *w) {
-    snprintf(name, NAME_SIZE, "%s[%" PRId64 ",%" PRId64 ",%" PRId64, w->in_lse ? "lse" : "out",
-             w->index[0], w->index[1], w->index[2]);
-    if (!w->in_lse) afz_append(name, NAME_SIZE, ",%" PRId64, w->index[3]);
-    afz_append(name, NAME_SIZE, "]");
-}
-
-static bool tiers_agree(const afz_problem *p, const afz_element *scanned, const afz_ruling *ruling,
-                        afz_error *error) {
-    const afz_bound *a = &scanned->bound, *b = &ruling->element.bound;
+bool afz_tiers_agree(const afz_witness *witness, const afz_element *scanned,
+                     const afz_element *ruled, afz_error *error) {
+    const afz_bound *a = &scanned->bound, *b = &ruled->bound;
     const bool same_value = a->exact == b->exact || fabs(a->exact - b->exact) <= a->own + b->own;
     /* If MPFR cleared an element that the scan puts well over, it could hide one that is over. */
-    const bool same_side = scanned->ratio <= 1 + LIMIT_ROUNDING || ruling->element.ratio > 1;
+    const bool same_side = scanned->ratio <= 1 + LIMIT_ROUNDING || ruled->ratio > 1;
     if (same_value && same_side) return true;
-    char name[NAME_SIZE];
-    const afz_witness witness = witness_of(p, ruling);
-    name_element(name, &witness);
     return afz_fail(error,
                     "the oracle's tiers disagree on %s: the scan has %.17g +- %.2g with a limit of "
                     "%.6g, and MPFR %.17g +- %.2g with a limit of %.6g",
-                    name, a->exact, a->own, a->limit, b->exact, b->own, b->limit);
+                    afz_witness_name(witness).text, a->exact, a->own, a->limit, b->exact, b->own,
+                    b->limit);
 }
 
 /* Sets the result's witness and `worst`. */
@@ -116,8 +102,10 @@ static bool consult_mpfr(afz_result *result, const afz_exam *exam, const afz_sca
     afz_ruling rulings[] = {{.element = scan->worst}, {.element = scan->sample}};
     const int count = scan->worst.index == sample ? 1 : 2;
     if (!afz_mpfr_rule(rulings, count, exam, AFZ_FIRST_BITS, error)) return false;
-    for (int r = 0; r < count; r++)
-        if (!tiers_agree(p, scanned[r], &rulings[r], error)) return false;
+    for (int r = 0; r < count; r++) {
+        const afz_witness witness = witness_of(p, &rulings[r]);
+        if (!afz_tiers_agree(&witness, scanned[r], &rulings[r].element, error)) return false;
+    }
     const bool second = count == 2 && rulings[1].element.ratio > rulings[0].element.ratio;
     result->witness = witness_of(p, &rulings[second]);
     result->worst = rulings[second].element.ratio;
@@ -125,14 +113,12 @@ static bool consult_mpfr(afz_result *result, const afz_exam *exam, const afz_sca
 }
 
 /* Gives values enough digits to show the first of the limit. */
-static void fail_on_witness(afz_result *result) {
+void afz_fail_on_witness(afz_result *result) {
     const afz_witness *w = &result->witness;
-    char name[NAME_SIZE];
-    name_element(name, w);
     const double needed = w->limit > 0 ? ceil(log10(fabs(w->exact) / w->limit)) + 1 : 0;
     const int digits = (int)afz_min(afz_max(needed, 4), 9);
     afz_result_fail(result, isfinite(w->got) ? AFZ_LIMIT : AFZ_NONFINITE,
-                    "%s is %.*g, should be %.*g +- %.2g", name, digits,
+                    "%s is %.*g, should be %.*g +- %.2g", afz_witness_name(w).text, digits,
                     isnan(w->got) ? NAN : w->got, digits, w->exact, w->limit);
 }
 
@@ -181,7 +167,7 @@ bool afz_judge_rule(afz_result *result, const afz_exam *exam, const afz_scan *sc
     result->inconclusive = rows > 0 ? (double)scan->inconclusive_rows / (double)rows : 1;
     measure_spread(result, scan, exam);
     if (result->worst > 1) {
-        fail_on_witness(result);
+        afz_fail_on_witness(result);
     } else if (!(result->spread <= result->spread_limit)) {
         afz_result_fail(result, AFZ_SPREAD,
                         "errors are small but everywhere: their root mean square is %.3g sigma, "
@@ -199,5 +185,6 @@ bool afz_judge_rule(afz_result *result, const afz_exam *exam, const afz_scan *sc
 
 bool afz_judge(afz_result *result, const afz_exam *exam, afz_error *error) {
     afz_scan scan;
-    return afz_judge_scan(&scan, exam, error) && afz_judge_rule(result, exam, &scan, error);
+    return afz_judge_scan(&scan, exam, error) && afz_judge_rule(result, exam, &scan, error) &&
+           afz_judge_gradients(result, exam, error);
 }

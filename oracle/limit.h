@@ -76,6 +76,11 @@ AFZ_INLINE afz_score afz_score_cap(const afz_terms *t, afz_score s, double cap, 
     return capped;
 }
 
+/* ALiBi's term for a key `distance` after the query, exactly: the factors have 24 and 26 bits. */
+AFZ_INLINE double afz_alibi(double slope, bool is_signed, double distance) {
+    return slope * (is_signed ? distance : -fabs(distance));
+}
+
 /* Adds a finite bias and ALiBi's term, if the problem has either. */
 AFZ_INLINE afz_score afz_score_add(const afz_terms *t, afz_score s, double bias, double alibi) {
     const afz_score sum = {s.value + alibi + bias, s.slack + t->added * (fabs(s.value) + s.slack +
@@ -126,6 +131,14 @@ AFZ_INLINE double afz_sum_error(const afz_terms *t, double keys, double sight, d
                         t->partial_unit * (fair ? sqrt(splits) : 1));
 }
 
+/* `fair` is the error of summing with fair signs, and the others the least and the usual error of a
+ * weight. (a + b)^2 <= (1 + k) a^2 + (1 + 1 / k) b^2 for any k > 0, with equality at k = b / a. */
+AFZ_INLINE void afz_row_mix(afz_row *r, double fair, double least_w, double usual_w) {
+    r->mix_w = 1 + fair / usual_w;
+    r->mix_p = fair * (usual_w + fair);
+    r->least = sqrt(r->mix_w * least_w * least_w + r->mix_p);
+}
+
 /* Requires a finite `peak`. */
 AFZ_INLINE afz_row afz_row_make(const afz_terms *t, const afz_extent *x) {
     const double rescales = afz_min(x->keys, floor(x->sight / t->rescale_keys) + 4) + 1;
@@ -144,13 +157,10 @@ AFZ_INLINE afz_row afz_row_make(const afz_terms *t, const afz_extent *x) {
     const double lift = exp(afz_min((x->lifted - x->peak) / 2 + r.slack, AFZ_BLIND_EXPONENT));
     r.tiny = t->p_tiny * (t->normalised_p ? afz_max(x->total, lift) : lift);
     r.sums = afz_sum_error(t, products, x->sight, rescales, false);
-    /* (a + b)^2 <= (1 + k) a^2 + (1 + 1 / k) b^2 for any k > 0, with equality at k = b / a. */
     const double fair = afz_sum_error(t, products, x->sight, rescales, true);
     const double least_w = t->p_unit + t->v_unit + afz_min(r.slack, 1);
     const double usual_w = least_w + afz_min(t->dot * afz_max(fabs(x->peak), 1), 1);
-    r.mix_w = 1 + fair / usual_w;
-    r.mix_p = fair * (usual_w + fair);
-    r.least = sqrt(r.mix_w * least_w * least_w + r.mix_p);
+    afz_row_mix(&r, fair, least_w, usual_w);
     const double summed = t->rounded_sum ? afz_sum_error(t, x->keys, x->sight, rescales, false) : 0;
     r.denominator = afz_max(summed, afz_compound((x->keys + rescales + 1) * AFZ_U32));
     r.flushed = (x->keys + rescales) * 0x1p-126 * 256 * lift;

@@ -1,13 +1,5 @@
 #include "oracle/query.h"
 
-static double scalar(const afz_problem *p, const afz_source *source, afz_role role, int64_t b,
-                     int64_t h, double absent) {
-    if (!afz_problem_tensor(p, role)->data) return absent;
-    float x;
-    afz_source_read(&x, source, role, b, h, 0, 0, 1);
-    return x;
-}
-
 void afz_query_begin(afz_query *q, const afz_problem *problem, const afz_source *source,
                      int64_t number) {
     const int32_t b = (int32_t)(number / problem->nq / problem->hq);
@@ -18,9 +10,9 @@ void afz_query_begin(afz_query *q, const afz_problem *problem, const afz_source 
     const afz_geometry geometry = afz_problem_geometry(problem);
     const afz_sight sight = afz_sight_of(&geometry, i, problem->host_q_lengths[b], nk);
     const int32_t first_keys = sight.first_hi - sight.first_lo;
-    const double descale = scalar(problem, source, AFZ_Q_DESCALE, b, kv_head, 1) *
-                           scalar(problem, source, AFZ_K_DESCALE, b, kv_head, 1);
-    const double slope = scalar(problem, source, AFZ_SLOPES, 0, h, 0);
+    const double descale = afz_source_scalar(problem, source, AFZ_Q_DESCALE, b, kv_head, 1) *
+                           afz_source_scalar(problem, source, AFZ_K_DESCALE, b, kv_head, 1);
+    const double slope = afz_source_scalar(problem, source, AFZ_SLOPES, 0, h, 0);
     *q = (afz_query){
         .b = b,
         .h = h,
@@ -32,9 +24,9 @@ void afz_query_begin(afz_query *q, const afz_problem *problem, const afz_source 
             AFZ_LEAD_KEYS + (first_keys >= AFZ_LEAD_KEYS ? sight.first_lo : sight.lo - first_keys),
         .descale = descale,
         .factor = descale * problem->scale,
-        .v_descale = scalar(problem, source, AFZ_V_DESCALE, b, kv_head, 1),
+        .v_descale = afz_source_scalar(problem, source, AFZ_V_DESCALE, b, kv_head, 1),
         .slope = slope,
-        .sink = scalar(problem, source, AFZ_SINKS, 0, h, -INFINITY),
+        .sink = afz_source_scalar(problem, source, AFZ_SINKS, 0, h, -INFINITY),
         .adds = problem->bias.data || problem->alibi_slopes.data,
         .extent = {.sight = afz_sight_keys(&sight),
                    .peak = -INFINITY,

@@ -42,10 +42,8 @@ void afz_query_read(float *row, double *sizes, afz_query *q, const afz_exam *exa
 int afz_query_bias(float *bias, float *spare, const afz_query *q, const afz_problem *problem,
                    const afz_source *source, int32_t first, int count);
 
-/* ALiBi's term for key `j`, exactly: the factors have 24 and at most 26 bits. */
 static inline double afz_query_alibi(const afz_query *q, bool is_signed, int32_t j) {
-    const double distance = j - q->sight.position;
-    return q->slope * (is_signed ? distance : -fabs(distance));
+    return afz_alibi(q->slope, is_signed, j - q->sight.position);
 }
 
 /* Finite sizes are in the order of their bits, and a maximum of integers vectorises. */

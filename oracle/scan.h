@@ -45,6 +45,13 @@ bool afz_judge_scan(afz_scan *scan, const afz_exam *exam, afz_error *error);
 bool afz_judge_rule(afz_result *result, const afz_exam *exam, const afz_scan *scan,
                     afz_error *error);
 
+/* Fails, naming the element, unless the scan and MPFR have one value and one verdict for it. */
+bool afz_tiers_agree(const afz_witness *witness, const afz_element *scanned,
+                     const afz_element *ruled, afz_error *error);
+
+/* Makes the result a failure that its witness explains. */
+void afz_fail_on_witness(afz_result *result);
+
 /* Whether the case will be neither declined nor failed, unless MPFR finds what the scan did not. */
 bool afz_scan_looks_sound(const afz_scan *scan, const afz_exam *exam);
 

@@ -85,24 +85,30 @@ static inline void bin_errors(afz_errors *e, const afz_format *out, const afz_ro
     }
 }
 
-AFZ_VECTORISED static void tally_out(afz_scan *scan, const afz_exam *exam, const afz_query *q,
-                                     const afz_row_bounds *b, int64_t sample) {
-    const afz_tensor *out = &exam->problem.out;
-    const int dv = exam->problem.dv;
-    float got[AFZ_MAX_HEAD_SIZE];
+AFZ_VECTORISED void afz_tally_values(afz_scan *scan, const afz_terms *terms,
+                                     const afz_row_bounds *b, const float *got, int count,
+                                     int64_t first, int64_t sample, bool binned) {
     double ratio[AFZ_MAX_HEAD_SIZE];
-    afz_values_load(got, out->data, (int)out->dtype, afz_tensor_row(out, q->b, q->h, q->i), dv);
-    const int64_t first = q->number * (dv + 1);
-    const int c = rate(ratio, &exam->terms, b, got, dv);
+    const int c = rate(ratio, terms, b, got, count);
     keep_worse(&scan->worst, &(afz_element){first + c, got[c], ratio[c], bound_at(b, c)});
-    if (sample >= first && sample < first + dv) {
+    if (sample >= first && sample < first + count) {
         const int s = (int)(sample - first);
         scan->sample = (afz_element){sample, got[s], ratio[s], bound_at(b, s)};
     }
-    if (q->extent.keys == 0 && exam->terms.empty_rows_any) return;
-    const afz_format format = exam->terms.out;
-    sum_errors(scan, &format, b, got, ratio, dv);
-    bin_errors(&scan->errors, &format, b, got, ratio, dv);
+    if (!binned) return;
+    const afz_format format = terms->out;
+    sum_errors(scan, &format, b, got, ratio, count);
+    bin_errors(&scan->errors, &format, b, got, ratio, count);
+}
+
+static void tally_out(afz_scan *scan, const afz_exam *exam, const afz_query *q,
+                      const afz_row_bounds *b, int64_t sample) {
+    const afz_tensor *out = &exam->problem.out;
+    const int dv = exam->problem.dv;
+    float got[AFZ_MAX_HEAD_SIZE];
+    afz_values_load(got, out->data, (int)out->dtype, afz_tensor_row(out, q->b, q->h, q->i), dv);
+    afz_tally_values(scan, &exam->terms, b, got, dv, q->number * (dv + 1), sample,
+                     q->extent.keys > 0 || !exam->terms.empty_rows_any);
 }
 
 static void tally_lse(afz_scan *scan, const afz_problem *p, const afz_query *q,

@@ -20,6 +20,11 @@ static inline void afz_row_bounds_set(afz_row_bounds *bounds, int c, afz_bound b
 
 void afz_tally_begin(afz_scan *scan);
 
+/* Adds `count` elements, whose indices start at `first`, to the scan's worst and sample; and if
+ * `binned`, to its errors. */
+void afz_tally_values(afz_scan *scan, const afz_terms *terms, const afz_row_bounds *bounds,
+                      const float *got, int count, int64_t first, int64_t sample, bool binned);
+
 /* Also writes the row to the exam's optional arrays. */
 void afz_tally_row(afz_scan *scan, const afz_exam *exam, const afz_query *q,
                    const afz_row_bounds *bounds, int64_t sample);

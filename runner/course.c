@@ -14,16 +14,11 @@ static const afz_setting clean = {.poison = 0, .out_poison = 0x7A, .at_start = f
 static bool was_never_written(const afz_trial *t, const afz_witness *witness) {
     float fill;
     memset(&fill, clean.out_poison, sizeof fill);
-    const int dtype = witness->in_lse ? AFZ_F32 : (int)t->c->out_dtype;
+    const int role = witness->gradient ? AFZ_GRAD_OUT + witness->gradient
+                     : witness->in_lse ? AFZ_LSE
+                                       : AFZ_OUT;
+    const int dtype = (int)afz_problem_tensor(&t->exam.problem, role)->dtype;
     return witness->present && witness->got == afz_value_load(&fill, dtype, 0);
-}
-
-static void fail_as_unwritten(afz_result *result, const afz_witness *w) {
-    afz_result_fail(result, AFZ_UNWRITTEN, "%s[%lld,%lld,%lld", w->in_lse ? "lse" : "out",
-                    (long long)w->index[0], (long long)w->index[1], (long long)w->index[2]);
-    if (!w->in_lse)
-        afz_append(result->detail, sizeof result->detail, ",%lld", (long long)w->index[3]);
-    afz_append(result->detail, sizeof result->detail, "] was never written");
 }
 
 static void rename_failure(afz_result *result, afz_kind kind, const char *cause) {
@@ -38,7 +33,9 @@ static void diagnose(afz_trial *t, const afz_setting *setting) {
     if (!afz_call_launch(&t->call, &clean) || !afz_trial_judge(&again, t)) return;
     if (again.verdict == AFZ_FAIL) {
         afz_trial_adopt(t, &again);
-        if (was_never_written(t, &again.witness)) fail_as_unwritten(result, &again.witness);
+        if (was_never_written(t, &again.witness))
+            afz_result_fail(result, AFZ_UNWRITTEN, "%s was never written",
+                            afz_witness_name(&again.witness).text);
         return;
     }
     if (!afz_call_launch(&t->call, setting) || !afz_trial_judge(&again, t)) return;
@@ -53,7 +50,7 @@ static void diagnose(afz_trial *t, const afz_setting *setting) {
 static bool accept_first(afz_trial *t) {
     afz_scan scan;
     afz_result judged;
-    if (t->exam.tier == AFZ_TIER_GPU) {
+    if (t->exam.tier == AFZ_TIER_GPU && !t->c->grad) {
         t->pending = afz_call_step(&t->call, afz_trial_refer(&scan, t));
         if (!t->pending || afz_scan_looks_sound(&scan, &t->exam)) return t->pending;
         afz_trial_settle(t);
@@ -150,7 +147,9 @@ static void check_batch_invariance(afz_trial *t) {
     afz_case_set(&alone, AFZ_KEY(nq), (double)afz_length_at(&t->c->nq, entry));
     afz_case_set(&alone, AFZ_KEY(nk), (double)afz_length_at(&t->c->nk, entry));
     afz_error outside;
-    if (!alone.nq.of[0] || !afz_domain_admits(&r->subject.domain, &alone, &outside)) return;
+    const bool is_summed = t->c->grad >= afz_grad_bit(AFZ_GRAD_BIAS); /* over the batch, perhaps */
+    if (is_summed || !alone.nq.of[0] || !afz_domain_admits(&r->subject.domain, &alone, &outside))
+        return;
     afz_problem view;
     afz_case_problem(&view, &alone);
     for (int role = 0; role < AFZ_ROLES; role++) {

@@ -15,7 +15,8 @@ bool afz_trial_allocate(afz_trial *t) {
             afz_round_up(afz_tensor_bytes(afz_problem_tensor(p, role)), TENSOR_ALIGNMENT);
     int64_t bytes = starts[AFZ_ROLES];
 #ifdef AFZ_HAVE_CUDA
-    if (t->exam.tier == AFZ_TIER_GPU) bytes += (int64_t)afz_gpu_scratch_size(p);
+    if (t->exam.tier == AFZ_TIER_GPU)
+        bytes += (int64_t)(afz_gpu_scratch_size(p) + afz_gradients_scratch_size(p));
 #endif
     if (!afz_slot_fit(&r->tensors, &r->backend, bytes, t->call.error)) return false;
     for (int role = 0; role < AFZ_ROLES; role++)
@@ -62,11 +63,13 @@ static bool judge_on_host(afz_result *result, const afz_trial *t) {
     const afz_problem *device = &t->exam.problem;
     exam.problem = host.problem;
     exam.source = host.source;
-    backend->copy(host.problem.out.data, device->out.data, afz_tensor_bytes(&device->out));
-    if (device->lse.data)
-        backend->copy(host.problem.lse.data, device->lse.data, afz_tensor_bytes(&device->lse));
-    else
-        exam.problem.lse = device->lse;
+    for (int role = 0; role < AFZ_ROLES; role++) {
+        const afz_tensor *from = afz_problem_tensor(device, role);
+        if (from->data && !afz_role_is_input(role))
+            backend->copy(afz_problem_tensor(&host.problem, role)->data, from->data,
+                          afz_tensor_bytes(from));
+    }
+    if (!device->lse.data) exam.problem.lse = device->lse;
     const bool judged =
         backend->wait(NULL, t->call.error) && afz_judge(result, &exam, t->call.error);
     afz_inputs_free(&host);
@@ -103,7 +106,8 @@ bool afz_trial_judge(afz_result *result, afz_trial *t) {
     if (t->exam.tier == AFZ_TIER_GPU)
         return afz_call_step(&t->call,
                              afz_trial_refer(&scan, t) &&
-                                 afz_referee_await(result, &t->runner->referee, t->call.error));
+                                 afz_referee_await(result, &t->runner->referee, t->call.error) &&
+                                 afz_judge_gradients(result, &t->exam, t->call.error));
     return afz_call_step(&t->call, t->runner->backend.device == AFZ_CUDA
                                        ? judge_on_host(result, t)
                                        : afz_judge(result, &t->exam, t->call.error));

@@ -91,19 +91,17 @@ static bool begin_block(block *k, int64_t unit) {
     return true;
 }
 
-/* Fills `loaded`, with zeros up to whole strips each way. */
-static void load_tile(const block *k, afz_role role, const afz_tile *tile, int channels) {
-    const afz_tensor *t = afz_problem_tensor(&k->exam->problem, role);
-    const int64_t first = afz_tensor_row(t, k->queries->b, k->queries->kv_head, tile->first);
+void afz_tile_load(float *out, const afz_tensor *t, int64_t b, int64_t h, const afz_tile *tile) {
+    const int64_t first = afz_tensor_row(t, b, h, tile->first), channels = t->shape[3];
     const int64_t stride = afz_round_up(channels, AFZ_STRIP);
     const int64_t filled = stride == channels ? tile->keys : 0;
-    memset(k->loaded + filled * stride, 0, (tile->width - filled) * stride * sizeof(float));
+    memset(out + filled * stride, 0, (tile->width - filled) * stride * sizeof(float));
     if (t->stride[2] == stride && stride == channels) {
-        afz_values_load(k->loaded, t->data, (int)t->dtype, first, tile->keys * stride);
+        afz_values_load(out, t->data, (int)t->dtype, first, tile->keys * stride);
         return;
     }
     for (int j = 0; j < tile->keys; j++)
-        afz_values_load(k->loaded + j * stride, t->data, (int)t->dtype, first + j * t->stride[2],
+        afz_values_load(out + j * stride, t->data, (int)t->dtype, first + j * t->stride[2],
                         channels);
 }
 
@@ -124,7 +122,7 @@ static void find_rows(const block *k, afz_tile *tile) {
 static void multiply_keys(const block *k, afz_tile_scores *scores, const afz_tile *tile) {
     const afz_loops *loops = k->plan->loops;
     const int d = k->exam->problem.d, lo = tile->row_lo;
-    load_tile(k, AFZ_K, tile, d);
+    afz_tile_load(k->loaded, &k->exam->problem.k, k->queries->b, k->queries->kv_head, tile);
     loops->pack_keys(k->packed.value, k->packed.worst, k->loaded, tile->width, d, k->exam->terms.k);
     afz_product product = {.c = scores[lo].value,
                            .a = k->q + lo * k->q_stride,
@@ -171,7 +169,7 @@ static void sum_tile(const block *k, const afz_tile_scores *scores, const afz_ti
     const afz_loops *loops = k->plan->loops;
     const afz_terms *t = &k->exam->terms;
     double top[AFZ_TILE] = {0};
-    load_tile(k, AFZ_V, tile, k->exam->problem.dv);
+    afz_tile_load(k->loaded, &k->exam->problem.v, k->queries->b, k->queries->kv_head, tile);
     loops->pack_values(k->packed, top, k->loaded, tile->keys, k->exam->problem.dv, t->v);
     for (int r = tile->row_lo; r < tile->row_hi; r++)
         loops->weigh(&k->weights[r], &k->queries[r], t, &scores[r], top, tile->width);

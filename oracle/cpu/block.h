@@ -15,6 +15,9 @@ typedef struct afz_block_plan {
 
 size_t afz_block_scratch_size(const afz_block_plan *plan, const afz_problem *problem);
 
+/* The tile's rows of one head of an input, with zeros up to whole strips each way. */
+void afz_tile_load(float *out, const afz_tensor *t, int64_t b, int64_t h, const afz_tile *tile);
+
 /* An afz_sweep's scan_unit, whose context is the plan. */
 void afz_block_scan(afz_scan *scan, const afz_sweep *sweep, int64_t unit, void *scratch);
 

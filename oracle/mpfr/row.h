@@ -69,11 +69,26 @@ void afz_exact_turn(afz_exact_row *row, int bits);
 void afz_exact_sum(afz_exact_row *row, int part);
 void afz_exact_merge(afz_exact_row *row);
 
+/* All of those steps, for a row of one part. */
+void afz_exact_whole(afz_exact_row *row, int bits);
+
 /* `column` counts from the row's first channel. */
 void afz_exact_out(afz_ball *ball, const afz_exact_row *row, int column);
 void afz_exact_lse(afz_ball *ball, const afz_exact_row *row);
 
-/* For the steps' own use. */
+/* Sets `bound.exact` and `bound.own` from the midpoint and the radius. */
+void afz_ball_round(afz_ball *ball);
+
+/* Gives the element the ball's bound, and a ratio that is above 1 only if the whole ball is over
+ * the limit. Requires its ratio by that bound alone. Returns whether the ball lies on one side. */
+bool afz_ball_decides(afz_element *element, const afz_ball *ball);
+
+/* For the steps' own use, and the gradients'. */
+
+double afz_exact_mass(const double *q_size, const float *k, int d, afz_floor floor);
+
+/* exp(score - origin). */
+void afz_exact_weight(afz_real *weight, const afz_exact_row *row, mpfr_srcptr score);
 
 static inline int afz_exact_part_start(const afz_exact_row *row, int part) {
     return (int)((int64_t)row->keys * part / row->part_count);

@@ -43,7 +43,17 @@ static void compute(afz_exact_row *rows, int count, int bits) {
     for (int r = 0; r < count; r++) afz_exact_merge(&rows[r]);
 }
 
-/* Returns whether the whole ball lies on one side of the limit. */
+bool afz_ball_decides(afz_element *e, const afz_ball *ball) {
+    e->bound = ball->bound;
+    if (e->ratio == INFINITY || (e->ratio == 0 && e->got != e->bound.exact)) return true;
+    if (isinf(e->got)) return true;
+    afz_real gap;
+    mpfr_sub_d(afz_real_init(&gap, 53), ball->mid.x, e->got, MPFR_RNDZ);
+    const double error = fabs(mpfr_get_d(gap.x, MPFR_RNDZ));
+    e->ratio = error / (e->bound.limit + ball->radius);
+    return e->ratio > 1 || error + ball->radius <= e->bound.limit;
+}
+
 static bool rate(afz_element *e, const afz_exact_row *row) {
     afz_ball ball;
     if (row->channels > 0) {
@@ -53,14 +63,7 @@ static bool rate(afz_element *e, const afz_exact_row *row) {
         afz_exact_lse(&ball, row);
         e->ratio = afz_lse_ratio(&ball.bound, e->got);
     }
-    e->bound = ball.bound;
-    if (e->ratio == INFINITY || (e->ratio == 0 && e->got != e->bound.exact)) return true;
-    if (isinf(e->got)) return true;
-    afz_real gap;
-    mpfr_sub_d(afz_real_init(&gap, 53), ball.mid.x, e->got, MPFR_RNDZ);
-    const double error = fabs(mpfr_get_d(gap.x, MPFR_RNDZ));
-    e->ratio = error / (e->bound.limit + ball.radius);
-    return e->ratio > 1 || error + ball.radius <= e->bound.limit;
+    return afz_ball_decides(e, &ball);
 }
 
 /* The limit is defined with the largest |v| in any channel, and one column's gives a smaller one.

@@ -14,10 +14,7 @@ static void scan_row(afz_scan *scan, const afz_sweep *sweep, int64_t number, voi
     afz_exact_row row;
     afz_exact_begin(&row, sweep->exam, number, 0, p->dv, 1);
     afz_exact_lay_out(&row, &arena);
-    afz_exact_score(&row, 0);
-    afz_exact_turn(&row, AFZ_FIRST_BITS);
-    afz_exact_sum(&row, 0);
-    afz_exact_merge(&row);
+    afz_exact_whole(&row, AFZ_FIRST_BITS);
     afz_ball ball;
     for (int c = 0; c < p->dv; c++) {
         afz_exact_out(&ball, &row, c);

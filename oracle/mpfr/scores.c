@@ -35,7 +35,7 @@ static void read_key(float *k, const afz_exact_row *row, int32_t j) {
     afz_source_read(k, &row->exam->source, AFZ_K, q->b, q->kv_head, j, 0, row->exam->problem.d);
 }
 
-AFZ_VECTORISED static double mass_of(const double *q_size, const float *k, int d, afz_floor floor) {
+AFZ_VECTORISED double afz_exact_mass(const double *q_size, const float *k, int d, afz_floor floor) {
     double mass = 0;
 #pragma omp simd reduction(+ : mass)
     for (int c = 0; c < d; c++) mass += q_size[c] * afz_size_of(&floor, k[c]);
@@ -52,7 +52,7 @@ static double score_key(afz_exact_key *key, const afz_exact_row *row) {
         float k[AFZ_MAX_HEAD_SIZE];
         read_key(k, row, key->j);
         dot = afz_dot_make(&key->dot, row->q, k, p->d);
-        mass = mass_of(row->q_size, k, p->d, t->k);
+        mass = afz_exact_mass(row->q_size, k, p->d, t->k);
     }
     afz_score s = afz_score_make(t, dot, mass, q->factor);
     if (p->softcap > 0) s = afz_score_cap(t, s, p->softcap, tanh(s.value / p->softcap));

@@ -28,7 +28,7 @@ static bool same_score(const afz_exact_row *row, const afz_exact_key *a, const a
 /* Ensures: the relative error is under 2 2^-bits, or both it and the true weight are negligible.
  * Because: the exponent is off by 2^-(bits + 1), and by 2^-(bits + 7) more if it is under 2^9 in
  *          size; afz_exp adds 1.001 2^-bits. */
-static void exponential(afz_real *weight, const afz_exact_row *row, mpfr_srcptr score) {
+void afz_exact_weight(afz_real *weight, const afz_exact_row *row, mpfr_srcptr score) {
     afz_real x;
     mpfr_sub(afz_real_init(&x, row->bits + 16), score, row->origin.x, MPFR_RNDN);
     afz_exp(afz_real_init(weight, row->bits), x.x);
@@ -41,7 +41,7 @@ static mpfr_srcptr weight_of(memory *m, const afz_exact_row *row, const afz_exac
     if (!same_score(row, m->key[slot], key)) {
         afz_real score;
         afz_exact_key_score(&score, row, key);
-        exponential(&m->weight[slot], row, score.x);
+        afz_exact_weight(&m->weight[slot], row, score.x);
         m->key[slot] = key;
     }
     return m->weight[slot].x;
@@ -138,13 +138,20 @@ void afz_exact_merge(afz_exact_row *row) {
     }
     if (q->sink > -INFINITY) {
         afz_real sink, weight;
-        exponential(&weight, row, afz_real_of(&sink, q->sink));
+        afz_exact_weight(&weight, row, afz_real_of(&sink, q->sink));
         mpfr_add(row->parts->total.x, row->parts->total.x, weight.x, MPFR_RNDN);
     }
     row->scaling = afz_query_scaling(q, &row->exam->terms);
 }
 
-static void round_ball(afz_ball *ball) {
+void afz_exact_whole(afz_exact_row *row, int bits) {
+    afz_exact_score(row, 0);
+    afz_exact_turn(row, bits);
+    afz_exact_sum(row, 0);
+    afz_exact_merge(row);
+}
+
+void afz_ball_round(afz_ball *ball) {
     afz_real rest;
     ball->bound.exact = mpfr_get_d(ball->mid.x, MPFR_RNDN);
     mpfr_sub_d(afz_real_init(&rest, 53), ball->mid.x, ball->bound.exact, MPFR_RNDA);
@@ -178,7 +185,7 @@ void afz_exact_out(afz_ball *ball, const afz_exact_row *row, int column) {
     ball->radius = ldexp((6 * c->mass + 2 * skipped) * fabs(q->v_descale) / total, -row->bits);
     ball->radius += DBL_MIN;
     ball->bound = afz_bound_make(t, &q->row, &row->scaling, &sums);
-    round_ball(ball);
+    afz_ball_round(ball);
 }
 
 /* The logarithm of the denominator is off by less than 3.1 u, and the base's factor is under 1.5.
@@ -196,5 +203,5 @@ void afz_exact_lse(afz_ball *ball, const afz_exact_row *row) {
         mpfr_div(ball->mid.x, ball->mid.x, term.x, MPFR_RNDN);
     }
     ball->radius = ldexp(6, -row->bits);
-    round_ball(ball);
+    afz_ball_round(ball);
 }

@@ -1,0 +1,279 @@
+/* The verdict on gradients: one tier bounds every element, and MPFR rules on the worst. */
+#include <stdlib.h>
+
+#include "oracle/arena.h"
+#include "oracle/backward/plan.h"
+#include "oracle/tally.h"
+
+enum {
+    CHEAP_PAIRS = 256, /* that MPFR goes over for an element that passes: under a millisecond */
+    THREADED_CELLS = 1 << 17
+};
+
+static int64_t cell_count(const afz_problem *p, int gradient) {
+    const afz_tensor *t = afz_gradient_tensor(p, gradient);
+    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
+}
+
+static int64_t all_cells(const afz_problem *p) {
+    int64_t count = 0;
+    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
+        count += cell_count(p, gradient);
+    return count;
+}
+
+static void place_cells(afz_grad_cell *cells[AFZ_GRADIENTS], afz_grad_cell *first,
+                        const afz_problem *p) {
+    cells[0] = first;
+    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++) {
+        cells[gradient] = cell_count(p, gradient) ? first : NULL;
+        first += cell_count(p, gradient);
+    }
+}
+
+/* All but the cells. */
+static void lay_out(afz_grad_plan *plan, const afz_problem *p, afz_arena *arena) {
+    const size_t rows = (size_t)p->b * p->hq * p->nq;
+    AFZ_TAKE(arena, plan->exact, rows * p->dv);
+    AFZ_TAKE(arena, plan->limit, rows * p->dv);
+    AFZ_TAKE(arena, plan->exact_lse, rows);
+    AFZ_TAKE(arena, plan->lse_limit, rows);
+    AFZ_TAKE(arena, plan->rows, rows);
+    AFZ_TAKE(arena, plan->wild, (size_t)p->b * p->hkv);
+}
+
+size_t afz_gradients_scratch_size(const afz_problem *problem) {
+    if (!problem->grad_out.shape[0]) return 0;
+    afz_grad_plan plan;
+    afz_arena arena = {0};
+    lay_out(&plan, problem, &arena);
+    afz_arena_take(&arena, sizeof plan);
+    afz_arena_take(&arena, all_cells(problem) * sizeof(afz_grad_cell));
+    return arena.used;
+}
+
+/* Scans the forward pass again, for its exact values. */
+static bool scan_forward(const afz_grad_plan *plan, const afz_exam *exam, afz_error *error) {
+    afz_exam forward = *exam;
+    forward.exact = plan->exact;
+    forward.limit = plan->limit;
+    forward.exact_lse = plan->exact_lse;
+    forward.lse_limit = plan->lse_limit;
+    forward.is_scanned = false;
+    afz_scan unused;
+    return afz_judge_scan(&unused, &forward, error);
+}
+
+static bool fill_on_host(afz_grad_cell *cells, afz_grad_plan *plan, const afz_exam *exam,
+                         afz_error *error) {
+    afz_arena arena = {0};
+    lay_out(plan, &exam->problem, &arena);
+    arena = (afz_arena){.base = malloc(arena.used)};
+    if (!arena.base) return afz_fail(error, "out of memory for the oracle's gradients");
+    lay_out(plan, &exam->problem, &arena);
+    place_cells(plan->cells, cells, &exam->problem);
+    plan->cells_end = cells + all_cells(&exam->problem);
+    const bool ok = scan_forward(plan, exam, error) &&
+                    (exam->tier == AFZ_TIER_CPU ? afz_grad_fill_cpu(plan, error)
+                                                : afz_grad_fill_mpfr(plan, exam, error));
+    free(arena.base);
+    return ok;
+}
+
+#ifdef AFZ_HAVE_CUDA
+static bool fill_on_gpu(afz_grad_cell *cells, afz_grad_plan *plan, const afz_exam *exam,
+                        afz_error *error) {
+    const afz_problem *p = &exam->problem;
+    afz_arena arena = {(char *)exam->scratch + afz_gpu_scratch_size(p), 0};
+    lay_out(plan, p, &arena);
+    afz_grad_plan *room = afz_arena_take(&arena, sizeof *room);
+    place_cells(plan->cells, afz_arena_take(&arena, 0), p);
+    plan->cells_end = plan->cells[0] + all_cells(p);
+    return scan_forward(plan, exam, error) &&
+           afz_grad_fill_gpu(cells, plan, room, exam->stream, error);
+}
+#endif
+
+bool afz_gradients_bound(afz_grad_cell *cells[AFZ_GRADIENTS], const afz_exam *exam,
+                         afz_error *error) {
+    afz_grad_cell *all = calloc((size_t)all_cells(&exam->problem), sizeof *all);
+    cells[0] = NULL;
+    if (!all) return afz_fail(error, "out of memory for the oracle's gradients");
+    place_cells(cells, all, &exam->problem);
+    afz_grad_plan plan = {.problem = exam->problem};
+    afz_grad_terms_make(&plan.terms, &exam->problem, &exam->terms);
+#ifdef AFZ_HAVE_CUDA
+    if (exam->tier == AFZ_TIER_GPU) return fill_on_gpu(all, &plan, exam, error);
+#endif
+    return fill_on_host(all, &plan, exam, error);
+}
+
+/* One gradient, as it is tallied. */
+typedef struct sheet {
+    const afz_problem *problem;
+    const afz_terms *terms;
+    const afz_grad_cell *cells;
+    int gradient;
+    int64_t shape[4];
+    afz_scan scan;
+} sheet;
+
+static void index_of(int64_t index[4], const sheet *s, int64_t cell) {
+    for (int axis = 3; axis >= 0; axis--) {
+        index[axis] = cell % s->shape[axis];
+        cell /= s->shape[axis];
+    }
+}
+
+static bool is_judged(const sheet *s, const int64_t index[4]) {
+    const afz_problem *p = s->problem;
+    const int32_t *lengths = s->gradient == AFZ_IN_DQ ? p->host_q_lengths : p->host_k_lengths;
+    return s->gradient > AFZ_IN_DV || index[2] < lengths[index[0]];
+}
+
+/* A row counts as the output's rows do, but that a value which rounds to zero is zero. */
+static void tally_row(afz_scan *scan, const afz_sweep *sweep, int64_t row, void *scratch) {
+    const sheet *s = sweep->context;
+    int64_t index[4];
+    index_of(index, s, row * s->shape[3]);
+    if (!is_judged(s, index)) return;
+    afz_row_bounds *bounds = scratch;
+    float got[AFZ_MAX_HEAD_SIZE];
+    const double least = afz_ulp(&s->terms->out, 0);
+    bool tells = false, matters = false;
+    for (int64_t first = row * s->shape[3], end = first + s->shape[3]; first < end;) {
+        const int count = (int)afz_imin(end - first, AFZ_MAX_HEAD_SIZE);
+        for (int c = 0; c < count; c++) {
+            const afz_grad_cell *cell = &s->cells[first + c];
+            const afz_bound bound = {cell->exact, cell->limit, cell->own, 0};
+            afz_row_bounds_set(bounds, c, bound);
+            got[c] = cell->got;
+            tells |= afz_bound_tells(&bound);
+            matters |= fabs(bound.exact) > least + bound.own || bound.limit == INFINITY;
+        }
+        afz_tally_values(scan, s->terms, bounds, got, count, first, -1, true);
+        first += count;
+    }
+    scan->rows++;
+    scan->inconclusive_rows += matters && !tells;
+}
+
+static bool tally(sheet *s, afz_error *error) {
+    const afz_tensor *t = afz_gradient_tensor(s->problem, s->gradient);
+    for (int axis = 0; axis < 4; axis++) s->shape[axis] = afz_tensor_distinct(t, axis);
+    const int64_t cells = cell_count(s->problem, s->gradient);
+    const afz_sweep sweep = {.units = cells / s->shape[3],
+                             .threaded = cells >= THREADED_CELLS,
+                             .scratch_size = sizeof(afz_row_bounds),
+                             .scan_unit = tally_row,
+                             .context = s};
+    return afz_sweep_run(&s->scan, &sweep, error);
+}
+
+static bool draw_map(afz_map *map, const sheet *s, afz_error *error) {
+    double *ratios = malloc(sizeof *ratios * (size_t)s->shape[3]);
+    if (!ratios) return afz_fail(error, "out of memory");
+    *map = (afz_map){0};
+    memcpy(map->shape, s->shape, sizeof map->shape);
+    for (int64_t first = 0; first < cell_count(s->problem, s->gradient); first += s->shape[3]) {
+        int64_t index[4];
+        index_of(index, s, first);
+        if (!is_judged(s, index)) continue;
+        for (int64_t c = 0; c < s->shape[3]; c++) {
+            const afz_grad_cell *cell = &s->cells[first + c];
+            const afz_bound bound = {cell->exact, cell->limit, cell->own, 0};
+            ratios[c] = afz_out_ratio(s->terms, &bound, cell->got);
+        }
+        afz_map_add(map, index[0], index[1], index[2], ratios);
+    }
+    free(ratios);
+    return true;
+}
+
+static afz_witness witness_of(const sheet *s, const afz_element *e) {
+    afz_witness w = {.present = true,
+                     .got = e->got,
+                     .exact = e->bound.exact,
+                     .limit = e->bound.limit,
+                     .gradient = s->gradient};
+    index_of(w.index, s, e->index);
+    return w;
+}
+
+/* Whether MPFR is asked about the gradient's worst element although it passes. */
+static bool is_cheap(const sheet *s) {
+    const afz_witness w = witness_of(s, &s->scan.worst);
+    int64_t first[4], end[4];
+    afz_grad_queries(first, end, s->problem, s->gradient, w.index);
+    double pairs = s->problem->nk;
+    for (int axis = 0; axis < 3; axis++) pairs *= (double)(end[axis] - first[axis]);
+    return pairs <= CHEAP_PAIRS && w.limit < INFINITY;
+}
+
+/* Puts MPFR's ruling in the place of the gradient's worst element. */
+static bool consult_mpfr(sheet *s, const afz_grad_terms *terms, const afz_exam *exam,
+                         afz_error *error) {
+    const afz_element scanned = s->scan.worst;
+    const afz_witness w = witness_of(s, &scanned);
+    return afz_grad_rule_mpfr(&s->scan.worst, terms, exam, s->gradient, w.index, error) &&
+           afz_tiers_agree(&w, &scanned, &s->scan.worst, error);
+}
+
+/* The gradient with the worst element, among all or among the cheap; NULL if there is none. */
+static sheet *worst_sheet(sheet sheets[AFZ_GRADIENTS], bool cheap) {
+    sheet *worst = NULL;
+    for (sheet *s = sheets + AFZ_IN_DQ; s < sheets + AFZ_GRADIENTS; s++)
+        if (s->scan.rows && (!cheap || is_cheap(s)) &&
+            (!worst || s->scan.worst.ratio > worst->scan.worst.ratio))
+            worst = s;
+    return worst;
+}
+
+static void sum_up(afz_result *result, const sheet sheets[AFZ_GRADIENTS]) {
+    uint64_t rows = 0, inconclusive = 0;
+    for (const sheet *s = sheets + AFZ_IN_DQ; s < sheets + AFZ_GRADIENTS; s++) {
+        if (!s->scan.rows) continue;
+        result->gradient_worst[s->gradient] = s->scan.worst.ratio;
+        afz_errors_merge(&result->gradient_errors, &s->scan.errors);
+        rows += s->scan.rows;
+        inconclusive += s->scan.inconclusive_rows;
+    }
+    result->inconclusive = afz_max((double)inconclusive / (double)rows, result->inconclusive);
+    if (2 * inconclusive <= rows || result->verdict != AFZ_PASS) return;
+    result->verdict = AFZ_INCONCLUSIVE;
+    afz_append(result->detail, sizeof result->detail,
+               "in most rows, half the exact gradient would be within the limit too");
+}
+
+static bool rule(afz_result *result, afz_grad_cell *cells[AFZ_GRADIENTS], const afz_exam *exam,
+                 afz_error *error) {
+    afz_grad_terms terms;
+    afz_grad_terms_make(&terms, &exam->problem, &exam->terms);
+    sheet sheets[AFZ_GRADIENTS] = {{0}};
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) {
+        sheets[g] = (sheet){&exam->problem, &terms.of[g].terms, cells[g], .gradient = g};
+        if (afz_gradient_tensor(&exam->problem, g)->data && !tally(&sheets[g], error)) return false;
+    }
+    sheet *worst = worst_sheet(sheets, false);
+    if (!worst) return true;
+    sheet *asked = worst->scan.worst.ratio > 1 ? worst : worst_sheet(sheets, true);
+    if (asked && !consult_mpfr(asked, &terms, exam, error)) return false;
+    if (asked && asked->scan.worst.ratio > 1) worst = asked;
+    sum_up(result, sheets);
+    if (worst->scan.worst.ratio <= result->worst) return true;
+    result->worst = worst->scan.worst.ratio;
+    result->witness = witness_of(worst, &worst->scan.worst);
+    if (result->worst <= 1) return true;
+    afz_fail_on_witness(result);
+    return draw_map(&result->map, worst, error);
+}
+
+bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_error *error) {
+    if (!exam->problem.grad_out.data || result->verdict == AFZ_FAIL ||
+        result->verdict == AFZ_DECLINED)
+        return true;
+    afz_grad_cell *cells[AFZ_GRADIENTS];
+    const bool ok = afz_gradients_bound(cells, exam, error) && rule(result, cells, exam, error);
+    free(cells[0]);
+    return ok;
+}
