@@ -210,6 +210,19 @@ static void interleaved(afz_case *c, afz_random *r) {
     afz_case_interleave(c);
 }
 
+static void dout(afz_case *c, afz_random *r) {
+    c->dout = AFZ_ONE_OF(r, AFZ_DOUT_NORMAL, AFZ_DOUT_NORMAL, AFZ_DOUT_NORMAL, AFZ_DOUT_ROW,
+                         AFZ_DOUT_ROW, AFZ_DOUT_CHANNEL, AFZ_DOUT_NEEDLES, AFZ_DOUT_ONES);
+    c->dout_order = c->layout[AFZ_OUT].order;
+    if (afz_random_chance(r, 0.15)) c->dout_order = afz_random_between(r, 0, AFZ_ORDERS - 1);
+}
+
+static void gradients(afz_case *c, afz_random *r) {
+    const int64_t all = (int64_t)AFZ_KEY(grad)->high;
+    c->grad = afz_random_chance(r, 0.75) ? all : afz_random_between(r, 1, all);
+    if (afz_random_chance(r, 0.1)) c->values = AFZ_VALUES_silent;
+}
+
 static void busy(afz_case *c, afz_random *r) { /* NOLINT(readability-non-const-parameter) */
     (void)r;
     c->busy_stream = 1;
@@ -259,6 +272,8 @@ static const aspect aspects[] = {
     {afz_mutate_pool, AT(pool), 0.1, AFZ_PAGED, true},
     {afz_mutate_far, AT(layout[AFZ_K].gap), 0.3, AFZ_STRIDES, true},
     {busy, AT(busy_stream), 0.1, 0, false},
+    {gradients, AT(grad), 1.5, AFZ_GRAD, false},
+    {dout, AT(dout), 1.5, AFZ_GRAD, false},
 };
 
 /* Any value that one of the domain's rules allows, so that no part of a narrow domain is missed. */
@@ -296,12 +311,18 @@ void afz_case_draw(afz_case *c, const afz_domain *domain, afz_random *r) {
     for (; a < aspects + AFZ_COUNT(aspects); a++)
         if (applies(a, domain, false) && afz_random_chance(r, richness * a->weight))
             a->change(c, r);
+    /* A case with gradients tries the forward pass too, but costs several without. */
+    if (!(domain->features & AFZ_GRAD)) return;
+    if (afz_random_chance(r, 0.6)) gradients(c, r);
+    dout(c, r);
 }
 
 static void undo(afz_case *c, const aspect *a) {
     const afz_key *key = afz_key_at(a->key);
     afz_case_set(c, key, afz_key_default(key, c));
-    if (a->feature == AFZ_STRIDES) memset(c->layout, 0, sizeof c->layout);
+    if (a->feature != AFZ_STRIDES) return;
+    memset(c->layout, 0, sizeof c->layout);
+    c->dout_order = 0;
 }
 
 void afz_case_mutate(afz_case *c, const afz_domain *domain, afz_random *r, bool same_shape) {

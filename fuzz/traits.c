@@ -99,13 +99,13 @@ static size_t layout_bytes(const afz_trait *t) {
 
 HOLDS(is_strided) {
     static const afz_layout plain[4];
-    return (c->qkv && t->number == AFZ_Q) ||
+    return ((c->qkv || c->dout_order) && t->number == AFZ_Q) ||
            memcmp(&c->layout[t->number], plain, layout_bytes(t)) != 0;
 }
 
 ESCAPE(compact) {
     memset(&c->layout[t->number], 0, layout_bytes(t));
-    if (t->number == AFZ_Q) c->qkv = 0;
+    if (t->number == AFZ_Q) c->qkv = c->dout_order = 0;
 }
 
 HOLDS(is_far) {
@@ -144,6 +144,15 @@ ESCAPE(even_size) {
     (void)t;
     while (c->d & (c->d - 1)) c->d++;
     while (c->dv & (c->dv - 1)) c->dv++;
+}
+
+/* `number` is the gradient's role. */
+HOLDS(asks_for) {
+    return c->grad & afz_grad_bit((int)t->number);
+}
+
+ESCAPE(leave_out) {
+    c->grad &= ~afz_grad_bit((int)t->number);
 }
 
 /* clang-format off */
@@ -192,6 +201,10 @@ const afz_trait afz_traits[] = {
     FORMAT("f32", AFZ_F32), FORMAT("f16", AFZ_F16), FORMAT("bf16", AFZ_BF16),
     SET("out_dtype", "an output format of its own", AFZ_DEGREE, out_dtype),
     SET("values", "values that are not normal", AFZ_DEGREE, values),
+    SET("grad", "gradients", AFZ_FEATURE, grad),
+    {"dbias", "the bias's gradient", AFZ_FEATURE, asks_for, leave_out, 0, AFZ_GRAD_BIAS},
+    {"dsinks", "the sinks' gradient", AFZ_FEATURE, asks_for, leave_out, 0, AFZ_GRAD_SINKS},
+    SET("dout", "a dO that is not normal", AFZ_DEGREE, dout),
 };
 /* clang-format on */
 
