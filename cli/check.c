@@ -12,6 +12,7 @@ const afz_command afz_check_command = {
     .examples = "  attnfuzz check -k ./mine.so\n"
                 "  attnfuzz check -k flash_mma hq=8 hkv=2 nq=77 nk=333 dtype=bf16 causal=1\n"
                 "  attnfuzz check -k ./mine.so RUN/findings\n"
+                "  attnfuzz check -k mine.py calls/call-00003.safetensors\n"
                 "  attnfuzz check nq=16 nk=100 --contract flash --save-tensors gold.safetensors\n",
     .run = check,
 };
