@@ -38,6 +38,7 @@ static const contract_word contract_words[] = {
     {WORD(poly_exp, NUMBER), .bare = 8.8e-5, .low = 0x1p-30, .high = 0x1p-6},
     {WORD(p_scale, NUMBER), .low = 1, .high = 256},
     {WORD(promote, NUMBER), .low = 1, .high = 0x1p24},
+    {WORD(promote_narrow, NUMBER), .low = 1, .high = 0x1p24},
     {WORD(rescale_every, NUMBER), .low = 1, .high = 0x1p24},
     {WORD(splits, NUMBER), .low = 1, .high = 0x1p24},
     {WORD(max_score, NUMBER), .low = 1, .high = 0x1p127},

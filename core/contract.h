@@ -14,7 +14,7 @@ typedef struct afz_contract {
     bool scaled_q, rounded_scores, tf32, tf32x3, rounded_sum, normalised_p, alibi_by_key;
     bool fused_rescale, tanh_approx, flush, lagging_max, by_format;
     int p, v, partials, accumulator;
-    double poly_exp, p_scale, promote, rescale_every, splits, max_score;
+    double poly_exp, p_scale, promote, promote_narrow, rescale_every, splits, max_score;
     bool grad_rounded_p, grad_partials;
     double grad_accumulator;
 } afz_contract;

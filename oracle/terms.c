@@ -175,6 +175,7 @@ void afz_terms_make(afz_terms *terms, const afz_problem *problem, const afz_cont
     };
     afz_contract c = *contract;
     if (c.by_format && afz_dtype_is_8bit(problem->q.dtype)) c.preset = AFZ_PRESET_FLASH8;
+    if (c.preset == AFZ_PRESET_FLASH8 && c.promote_narrow > 0) c.promote = c.promote_narrow;
     if (c.by_format && problem->q.dtype == AFZ_F32) c.tf32 = !c.tf32x3;
     const afz_adder of_scores = adder_for(&c, profile, problem->q.dtype);
     const afz_adder of_values =

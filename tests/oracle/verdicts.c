@@ -215,6 +215,23 @@ Test(verdicts, eight_bit_scores_are_exact_on_ternary_inputs_and_blind_on_normal_
     sitting_end(&s);
 }
 
+static double first_limit(const char *contract, const char *text) {
+    sitting s;
+    begin_answered(&s, contract, text);
+    const double limit = s.exam.limit[0];
+    sitting_end(&s);
+    return limit;
+}
+
+Test(verdicts, promote_narrow_acts_only_on_8_bit_products) {
+    const char *narrow = "nq=1 nk=2048 dtype=e4m3 values=uniform";
+    const char *half = "nq=1 nk=2048 dtype=f16 values=uniform";
+    const char *both = "flash by_format promote=1024 promote_narrow=128";
+    cr_expect_eq(first_limit(both, narrow), first_limit("flash8 promote=128", narrow));
+    cr_expect_eq(first_limit(both, half), first_limit("flash promote=1024", half));
+    cr_expect_lt(first_limit(both, narrow), first_limit("flash8", narrow));
+}
+
 Test(verdicts, spread_catches_a_small_error_everywhere_but_only_with_fair_signs) {
     sitting s;
     begin_answered(&s, "flash", "hq=2 nq=8 nk=300 d=64");
