@@ -10,12 +10,12 @@ enum { AFZ_MAX_SELECTORS = 256, AFZ_WORDS_SIZE = 16384, AFZ_COMPILE_TIMEOUT = 12
 
 typedef struct afz_options {
     const char *command;
-    const char *kernels[AFZ_MAX_SELECTORS];
+    const char *kernels[AFZ_MAX_SELECTORS], *pairs[AFZ_MAX_SELECTORS];
     char **operands;
-    int kernel_count, operand_count;
+    int kernel_count, pair_count, operand_count;
 
     const char *output, *known, *contract, *conventions, *arch, *oracle, *corpus, *shard;
-    const char *cases_from, *save_tensors, *model, *format;
+    const char *cases_from, *save_tensors, *model, *format, *only, *margin;
     double time, runs, seed, timeout, compile_timeout, min_judged, jobs;
     bool resume, unguided, stop_at_first, minimise, shrink, help;
     afz_profile profile; /* of --arch; all zero without it */
@@ -29,7 +29,8 @@ typedef struct afz_command {
 } afz_command;
 
 extern const afz_command afz_list_command, afz_check_command, afz_fuzz_command, afz_bench_command,
-    afz_verify_command, afz_report_command, afz_demo_command, afz_probe_command;
+    afz_verify_command, afz_report_command, afz_compare_command, afz_demo_command,
+    afz_probe_command;
 
 /* The options of every command that runs kernels. */
 #define AFZ_RUN_OPTIONS                                                                            \

@@ -47,6 +47,9 @@ static const option_row rows[] = {
     {"compile-timeout", "SECONDS", SECONDS, AT(compile_timeout), "for loading, and for prepare (default: 120)", 1e-3, 1e9},
     {"min-judged", "N", WHOLE, AT(min_judged), "exit with 2 unless so many cases pass or fail", 0, 1e15},
     {"format", "FORMAT", TEXT, AT(format), "text (default), html, md, csv or junit", 0, 0},
+    {"only", "WHAT", TEXT, AT(only), "precision or time", 0, 0},
+    {"pair", "OLD=NEW", SELECTOR, AT(pairs), "kernels to compare (default: those of one name)", 0, 0},
+    {"margin", "WORDS", TEXT, AT(margin), "least change (default: error=5% bias=0.05 time=5%)", 0, 0},
 };
 /* clang-format on */
 
@@ -67,11 +70,15 @@ static bool store(afz_options *options, const option_row *row, const char *value
         if (*(const char **)field) return afz_fail(error, "--%s is given twice", row->name);
         *(const char **)field = value;
         return true;
-    case SELECTOR:
-        if (options->kernel_count == AFZ_MAX_SELECTORS)
-            return afz_fail(error, "-k is given more than %d times", AFZ_MAX_SELECTORS);
-        options->kernels[options->kernel_count++] = value;
+    case SELECTOR: {
+        const bool is_pair = row->offset == AT(pairs);
+        int *count = is_pair ? &options->pair_count : &options->kernel_count;
+        if (*count == AFZ_MAX_SELECTORS)
+            return afz_fail(error, "%s is given more than %d times", is_pair ? "--pair" : "-k",
+                            AFZ_MAX_SELECTORS);
+        ((const char **)field)[(*count)++] = value;
         return true;
+    }
     default: {
         double *number = field;
         return (afz_number_parse(number, value) && *number >= row->low && *number <= row->high &&

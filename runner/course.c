@@ -1,5 +1,5 @@
 /* The course of one trial: which launches are made, and what their outcomes mean. */
-#include "runner/trial.h"
+#include "runner/survey.h"
 
 enum { REPEATS = 4 };
 #define QUICK_SCAN_PRODUCTS 1e9
@@ -27,7 +27,7 @@ static void rename_failure(afz_result *result, afz_kind kind, const char *cause)
 }
 
 /* The output under `setting` was wrong. Finds whether it is poison or chance that made it so. */
-static void diagnose(afz_trial *t, const afz_setting *setting) {
+static void launch_again(afz_trial *t, const afz_setting *setting) {
     afz_result *result = t->call.result;
     afz_result again;
     if (!afz_call_launch(&t->call, &clean) || !afz_trial_judge(&again, t)) return;
@@ -43,6 +43,13 @@ static void diagnose(afz_trial *t, const afz_setting *setting) {
         rename_failure(result, AFZ_STALE, "right only if the memory it must not use holds zeros");
     else
         rename_failure(result, AFZ_UNSTABLE, "wrong in some launches only");
+}
+
+static void diagnose(afz_trial *t, const afz_setting *setting) {
+    afz_survey survey;
+    afz_survey_begin(&survey, t);
+    launch_again(t, setting);
+    afz_survey_end(&survey, t);
 }
 
 /* Takes the first launch's verdict. If the GPU's scan finds nothing, the trial goes on while MPFR

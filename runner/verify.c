@@ -5,6 +5,7 @@
 
 #include "core/inputs.h"
 #include "core/words.h"
+#include "oracle/survey.h"
 #include "runner/verify_parts.h"
 
 bool afz_verify_judge(afz_result *result, afz_exam *exam, const afz_facts *facts,
@@ -91,6 +92,7 @@ static bool judge(afz_result *result, afz_inputs *inputs, afz_verifying *v, cons
     if (!options.conventions) options.conventions = v->saved.texts[AFZ_SAVED_CONVENTIONS];
     afz_exam exam = {.problem = inputs->problem};
     if (!afz_verify_judge(result, &exam, &(afz_facts){0}, &options, error)) return false;
+    if (result->verdict == AFZ_FAIL) afz_survey_host(result, &exam);
     if (result->verdict == AFZ_FAIL) hint(v, c);
     if (result->kind == AFZ_LIMIT && !options.contract && afz_dtype_size((int)c->dtype) == 2)
         hint_contract(v, &exam, options);
