@@ -18,8 +18,8 @@ static void change_layout(afz_layout *layout, afz_random *r) {
 
 void afz_mutate_strides(afz_case *c, afz_random *r) {
     afz_layout *layout = &c->layout[afz_random_between(r, AFZ_Q, AFZ_OUT)];
-    if (afz_random_chance(r, 0.15))
-        layout->repeat = afz_random_between(r, 1, 3);
+    if (afz_random_chance(r, 0.2))
+        layout->repeat = AFZ_ONE_OF(r, 1, 2, 2, 3);
     else
         change_layout(layout, r);
     /* Callers often lay several tensors out alike, and as often do not. */
@@ -28,6 +28,8 @@ void afz_mutate_strides(afz_case *c, afz_random *r) {
         if (kind < 0.25) c->layout[role] = *layout;
         if (kind > 0.6 && afz_random_chance(r, 0.5)) change_layout(&c->layout[role], r);
     }
+    /* K and V mostly come from one cache, or are expanded together. */
+    if (kind >= 0.25 && kind < 0.5) c->layout[AFZ_K] = c->layout[AFZ_V] = *layout;
     c->layout[AFZ_OUT].repeat = 0;
 }
 

@@ -93,8 +93,12 @@ ESCAPE(level) {
 }
 
 /* `number` is the first of the roles: Q, K, V and the output, or the mask and the bias. */
+static int roles_of(const afz_trait *t) {
+    return t->number == AFZ_Q ? 4 : 2;
+}
+
 static size_t layout_bytes(const afz_trait *t) {
-    return sizeof(afz_layout) * (t->number == AFZ_Q ? 4 : 2);
+    return sizeof(afz_layout) * (size_t)roles_of(t);
 }
 
 HOLDS(is_strided) {
@@ -106,6 +110,42 @@ HOLDS(is_strided) {
 ESCAPE(compact) {
     memset(&c->layout[t->number], 0, layout_bytes(t));
     if (t->number == AFZ_Q) c->qkv = c->dout_order = 0;
+}
+
+/* The elements of a role's tensor in the 16 bytes of a GPU's widest load. */
+static int64_t vector_of(const afz_case *c, int role) {
+    const int64_t dtypes[] = {c->dtype,     c->kv_dtype, c->kv_dtype,
+                              c->out_dtype, AFZ_BOOL,    c->bias_dtype};
+    return 16 / afz_dtype_size((int)dtypes[role]);
+}
+
+/* Each of these takes one thing out of the layouts, from the role `number` on. */
+ESCAPE(align_rows) {
+    for (int role = (int)t->number; role < t->number + roles_of(t); role++) {
+        afz_layout *layout = &c->layout[role];
+        layout->offset = afz_round_up(layout->offset, vector_of(c, role));
+        for (int axis = 0; axis < 3; axis++)
+            layout->gap[axis] = afz_round_up(layout->gap[axis], vector_of(c, role));
+    }
+}
+
+ESCAPE(join_channels) {
+    for (int role = (int)t->number; role < t->number + roles_of(t); role++) {
+        c->layout[role].order %= AFZ_CHANNEL_LAST_ORDERS;
+        c->layout[role].gap[3] = 0;
+    }
+}
+
+ESCAPE(spell_out) {
+    for (int role = (int)t->number; role < t->number + roles_of(t); role++)
+        c->layout[role].repeat = 0;
+}
+
+HOLDS(can_be_escaped) {
+    afz_case changed;
+    memcpy(&changed, c, offsetof(afz_case, values));
+    t->escape(t, &changed);
+    return memcmp(changed.layout, c->layout, sizeof c->layout) != 0;
 }
 
 HOLDS(is_far) {
@@ -183,7 +223,11 @@ const afz_trait afz_traits[] = {
     {"lengths", "entries shorter than their tensor", AFZ_FEATURE, is_ragged, level, 0, 0},
     {"8bit", "an 8-bit format", AFZ_FEATURE, has_8_bits, widen, 0, 0},
     {"far", "offsets past 2^30", AFZ_FEATURE, is_far, bring_near, 0, 0},
+    {"unaligned", "rows that are not aligned to 16 bytes", AFZ_FEATURE, can_be_escaped, align_rows, 0, AFZ_Q},
+    {"broadcast", "a stride of 0", AFZ_FEATURE, can_be_escaped, spell_out, 0, AFZ_Q},
+    {"channels", "channels that are not contiguous", AFZ_FEATURE, can_be_escaped, join_channels, 0, AFZ_Q},
     {"strides", "tensors that are not contiguous", AFZ_FEATURE, is_strided, compact, 0, AFZ_Q},
+    {"score_unaligned", "a mask or bias that is not aligned to 16 bytes", AFZ_SHAPE, can_be_escaped, align_rows, 0, AFZ_MASK},
     {"score_strides", "a broadcast or strided mask or bias", AFZ_SHAPE, is_strided, compact, 0, AFZ_MASK},
     SET("top_left", "align=top-left", AFZ_SHAPE, top_left),
     SET("csr", "a CSR table", AFZ_SHAPE, csr),

@@ -6,15 +6,21 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/shipped.h"
-#include "runner/protocol.h"
 
-enum { CANNOT_EXECUTE = 127 };
+enum { CANNOT_EXECUTE = 127, MOST_DYING = 4 };
+
+/* What a child starts with. */
+typedef struct endowment {
+    int socket, watch; /* become AFZ_WORKER_SOCKET and AFZ_WORKER_WATCH */
+    const afz_birth *birth;
+} endowment;
 
 /* Importing PyTorch takes seconds. So one Python process does that and nothing else, and every
  * Python worker is a fork of it, made before OpenMP or CUDA has started. */
@@ -23,19 +29,34 @@ static struct {
     int socket;
 } nursery;
 
+static void kill_group(pid_t pid) {
+    kill(-pid, SIGKILL);
+    kill(pid, SIGKILL);
+}
+
+static void reap(afz_error *how, pid_t pid) {
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
+    while (waitpid(-pid, NULL, 0) > 0) continue;
+    if (WIFSIGNALED(status))
+        afz_error_set(how, "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+    else
+        afz_error_set(how, "a call of exit(%d)", WEXITSTATUS(status));
+}
+
 /* Runs in the child. */
-static void become(const char *program, char *const *arguments, const afz_birth *birth) {
+static void become(const char *program, char *const *arguments, const endowment *e) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setpgid(0, 0);
     signal(SIGTTOU, SIG_IGN);
-    const int moved[] = {fcntl(birth->socket, F_DUPFD_CLOEXEC, 10),
-                         fcntl(birth->watch, F_DUPFD_CLOEXEC, 10)};
+    const int moved[] = {fcntl(e->socket, F_DUPFD_CLOEXEC, 10),
+                         fcntl(e->watch, F_DUPFD_CLOEXEC, 10)};
     dup2(moved[0], AFZ_WORKER_SOCKET);
     dup2(moved[1], AFZ_WORKER_WATCH);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* what a kernel prints is not a result */
     char count[16];
-    snprintf(count, sizeof count, "%d", birth->threads);
-    if (birth->threads) setenv("OMP_NUM_THREADS", count, 0);
+    snprintf(count, sizeof count, "%d", e->birth->threads);
+    if (e->birth->threads) setenv("OMP_NUM_THREADS", count, 0);
     /* Threads that spin for milliseconds starve the supervisor, and each other on a busy machine.
      */
     setenv("GOMP_SPINCOUNT", sysconf(_SC_NPROCESSORS_ONLN) >= 8 ? "100000" : "1000", 0);
@@ -43,10 +64,10 @@ static void become(const char *program, char *const *arguments, const afz_birth 
     _exit(CANNOT_EXECUTE);
 }
 
-static bool start(pid_t *pid, const char *program, char *const *arguments, const afz_birth *birth,
+static bool start(pid_t *pid, const char *program, char *const *arguments, const endowment *e,
                   afz_error *error) {
     *pid = fork();
-    if (*pid == 0) become(program, arguments, birth);
+    if (*pid == 0) become(program, arguments, e);
     return *pid > 0 || afz_fail(error, "cannot start a worker: %s", strerror(errno));
 }
 
@@ -56,7 +77,7 @@ static char *python_program(void) {
 }
 
 /* The package is the one that came with this program, or else the one that Python has. */
-static bool open_nursery(afz_birth birth, afz_error *error) {
+static bool open_nursery(endowment e, afz_error *error) {
     char script[PATH_MAX];
     Dl_info library = {0};
     dladdr(&nursery, &library);
@@ -69,17 +90,17 @@ static bool open_nursery(afz_birth birth, afz_error *error) {
         return afz_fail(error, "cannot start a worker: %s", strerror(errno));
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* the nursery orphans its forks, and they become ours */
     nursery.socket = ends[0];
-    birth.socket = ends[1];
+    e.socket = ends[1];
     const bool started =
-        start(&nursery.pid, python_program(), is_shipped ? shipped : installed, &birth, error);
+        start(&nursery.pid, python_program(), is_shipped ? shipped : installed, &e, error);
     close(ends[1]);
     return started;
 }
 
 /* With a `t` the nursery also imports what PyTorch's back ends need. */
-static void send_descriptors(const afz_birth *birth) {
-    char wanted = strncmp(birth->selector, "torch:", strlen("torch:")) == 0 ? 't' : 'f';
-    const int descriptors[] = {birth->socket, birth->watch};
+static void send_descriptors(const endowment *e) {
+    char wanted = strncmp(e->birth->greeting.selector, "torch:", strlen("torch:")) == 0 ? 't' : 'f';
+    const int descriptors[] = {e->socket, e->watch};
     _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof descriptors)] = {0};
     const struct msghdr message = {.msg_iov = &(struct iovec){&wanted, 1},
                                    .msg_iovlen = 1,
@@ -93,40 +114,58 @@ static void send_descriptors(const afz_birth *birth) {
     sendmsg(nursery.socket, &message, MSG_NOSIGNAL);
 }
 
-static bool ask_nursery(pid_t *pid, const afz_birth *birth, afz_error *error) {
-    if (nursery.pid <= 0 && !open_nursery(*birth, error)) return false;
-    send_descriptors(birth);
+static bool ask_nursery(pid_t *pid, const endowment *e, afz_error *error) {
+    if (nursery.pid <= 0 && !open_nursery(*e, error)) return false;
+    send_descriptors(e);
     bool answered = false;
-    for (const double end = afz_seconds() + birth->timeout; !answered && afz_seconds() < end;)
+    for (const double end = afz_seconds() + e->birth->timeout; !answered && afz_seconds() < end;)
         answered = afz_socket_await(nursery.socket, 1);
     if (answered && afz_socket_receive(nursery.socket, pid, sizeof *pid)) return true;
-    afz_process_end(error, nursery.pid);
+    kill_group(nursery.pid);
+    reap(error, nursery.pid);
     close(nursery.socket);
     nursery.pid = 0;
     if (!answered)
         return afz_fail(error, "%s did not import PyTorch in %.3g s; --compile-timeout allows more",
-                        python_program(), birth->timeout);
+                        python_program(), e->birth->timeout);
     return afz_fail(error,
                     "cannot run the Python '%s' (it ended with %s); name one that has PyTorch in "
                     "ATTNFUZZ_PYTHON",
                     python_program(), error->text);
 }
 
-bool afz_process_start(pid_t *pid, const afz_birth *birth, afz_error *error) {
+bool afz_process_start(afz_process *process, const afz_birth *birth, afz_error *error) {
+    int ends[2] = {-1, -1};
+    const int watch = memfd_create("attnfuzz-watch", MFD_CLOEXEC);
+    void *shared = watch >= 0 && ftruncate(watch, sizeof(afz_watch)) == 0
+                       ? mmap(NULL, sizeof(afz_watch), PROT_READ, MAP_SHARED, watch, 0)
+                       : MAP_FAILED;
+    if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return afz_fail(error, "cannot start a worker: %s", strerror(errno));
+    *process = (afz_process){.socket = ends[0], .watch = shared};
+    const endowment e = {ends[1], watch, birth};
     char *const arguments[] = {"attnfuzz", AFZ_WORKER_ARGUMENT, NULL};
-    return afz_selector_is_python(birth->selector)
-               ? ask_nursery(pid, birth, error)
-               : start(pid, "/proc/self/exe", arguments, birth, error);
+    const bool started = afz_selector_is_python(birth->greeting.selector)
+                             ? ask_nursery(&process->pid, &e, error)
+                             : start(&process->pid, "/proc/self/exe", arguments, &e, error);
+    close(watch);
+    close(ends[1]);
+    afz_socket_send(process->socket, &birth->greeting, sizeof birth->greeting);
+    return started;
 }
 
-void afz_process_end(afz_error *how, pid_t pid) {
-    int status = 0;
-    kill(-pid, SIGKILL);
-    kill(pid, SIGKILL);
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) continue;
-    while (waitpid(-pid, NULL, 0) > 0) continue;
-    if (WIFSIGNALED(status))
-        afz_error_set(how, "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
-    else
-        afz_error_set(how, "a call of exit(%d)", WEXITSTATUS(status));
+void afz_process_end(afz_error *how, const afz_process *process) {
+    static pid_t dying[MOST_DYING];
+    static int next;
+    kill_group(process->pid);
+    close(process->socket);
+    munmap(process->watch, sizeof *process->watch);
+    if (how) {
+        reap(how, process->pid);
+        return;
+    }
+    afz_error ignored;
+    if (dying[next]) reap(&ignored, dying[next]);
+    dying[next] = process->pid;
+    next = (next + 1) % MOST_DYING;
 }

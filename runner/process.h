@@ -4,19 +4,26 @@
 
 #include <sys/types.h>
 
-#include "core/base.h"
+#include "runner/protocol.h"
+
+typedef struct afz_process {
+    pid_t pid;
+    int socket;
+    afz_watch *watch;
+} afz_process;
 
 typedef struct afz_birth {
-    int socket, watch;    /* become AFZ_WORKER_SOCKET and AFZ_WORKER_WATCH */
-    int threads;          /* 0 for all cores */
-    const char *selector; /* as for -k, which says whether the worker is Python's */
-    double timeout;       /* for Python to import PyTorch */
+    afz_greeting greeting; /* its selector says whether the worker is Python's */
+    int threads;           /* 0 for all cores */
+    double timeout;        /* for Python to import PyTorch */
 } afz_birth;
 
-/* The process leads a group of its own, which keeps Ctrl-C from looking like a crash. */
-bool afz_process_start(pid_t *pid, const afz_birth *birth, afz_error *error);
+/* Starts it, and sends the greeting. It leads a process group of its own, which keeps Ctrl-C from
+ * looking like a crash. */
+bool afz_process_start(afz_process *process, const afz_birth *birth, afz_error *error);
 
-/* Kills it and all that it started. Says how it went, if it had ended already. */
-void afz_process_end(afz_error *how, pid_t pid);
+/* Kills it and all that it started, and says how it went if it had ended already. If `how` is NULL
+ * it does not wait, as giving up a GPU takes a while. */
+void afz_process_end(afz_error *how, const afz_process *process);
 
 #endif

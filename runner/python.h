@@ -20,6 +20,7 @@ typedef struct afz_script {
 typedef struct afz_python {
     int (*load)(const char *path); /* a file, or `torch` */
     const afz_kernel *(*list)(int index);
+    void (*warm)(void);  /* starts PyTorch on the GPU */
     int (*gather)(void); /* moves what the kernel returned to the problem's outputs */
     void (*reset)(void); /* clears the workspaces that must be zero, before a timed launch */
 

@@ -43,6 +43,7 @@ static void serve(afz_reply *reply, const afz_greeting *greeting) {
         reply->ok &&
         afz_subject_make(&runner.subject, &declared[0], greeting->contract, &reply->error) &&
         afz_runner_open(&runner, &reply->error);
+    if (reply->ok && afz_python_host && runner.backend.stream) afz_python_host->warm();
     reply->machine = runner.backend.machine;
     afz_order order;
     while (answer(reply)) {

@@ -1,13 +1,9 @@
 #include "runner/worker.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "runner/process.h"
-#include "runner/protocol.h"
+#include "runner/spares.h"
 
 /* The default timeout: this, and the case's arithmetic at a rate that any kernel reaches. */
 #define BASE_TIMEOUT 5.0
@@ -15,40 +11,36 @@
 #define SLOWEST_GPU_FLOPS 2e8
 #define HASTE 25
 #define LEAST_IMPORT_TIMEOUT 120.0
+#define LITTLE_MEMORY 0.02 /* of the device's */
 #define GLANCE_SECONDS 0.02
 
-static bool spawn(afz_worker *w, const char *selector, afz_error *error) {
-    int ends[2] = {-1, -1};
-    const int watch = memfd_create("attnfuzz-watch", MFD_CLOEXEC);
-    void *shared = watch >= 0 && ftruncate(watch, sizeof *w->watch) == 0
-                       ? mmap(NULL, sizeof *w->watch, PROT_READ, MAP_SHARED, watch, 0)
-                       : MAP_FAILED;
-    if (shared == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return afz_fail(error, "cannot start a worker: %s", strerror(errno));
-    const afz_birth birth = {ends[1], watch, w->options.threads, selector,
-                             fmax(w->options.compile_timeout, LEAST_IMPORT_TIMEOUT)};
-    pid_t pid = 0;
-    const bool started = afz_process_start(&pid, &birth, error);
-    close(watch);
-    close(ends[1]);
-    w->pid = started ? pid : 0;
-    w->socket = ends[0];
-    w->watch = shared;
-    w->served = 0;
-    w->is_python = afz_selector_is_python(selector);
-    return started;
+static const afz_case *last_case(const afz_worker *w) {
+    return &w->recent[(w->served - 1) % AFZ_MAX_CALLS];
 }
 
-/* Ends the process, and says how it went if it had ended already. */
+/* Ends the process. `how` is as for afz_process_end. */
 static void reap(afz_error *how, afz_worker *w) {
-    afz_process_end(how, w->pid);
-    close(w->socket);
-    munmap(w->watch, sizeof *w->watch);
+    afz_process_end(how, &(afz_process){w->pid, w->socket, w->watch});
     w->pid = 0;
+}
+
+/* Where a new process is dearest. A spare that is starting would disturb a timing. */
+static bool keeps_spares(const afz_worker *w) {
+    return w->is_python && *w->machine.gpu && !w->timed;
+}
+
+/* Whether the next process need not wait for this one's memory. */
+static bool holds_little(const afz_worker *w) {
+    afz_problem unused;
+    return w->served && afz_case_problem(&unused, last_case(w)) < LITTLE_MEMORY * w->machine.memory;
 }
 
 void afz_worker_stop(afz_worker *worker) {
     if (!worker->pid) return;
+    if (keeps_spares(worker) && holds_little(worker)) {
+        reap(NULL, worker);
+        return;
+    }
     /* A moment to end by itself, so that profilers and sanitizers can write their reports. */
     shutdown(worker->socket, SHUT_WR);
     afz_socket_await(worker->socket, 2);
@@ -85,13 +77,21 @@ static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, af
 
 static bool greet(afz_reply *reply, afz_worker *w, afz_errand errand, const char *selector,
                   afz_error *error) {
-    afz_greeting greeting = {.errand = errand, .options = w->options.runner};
-    if (snprintf(greeting.selector, AFZ_NAME_SIZE, "%s", selector) > AFZ_NAME_SIZE - 256)
+    afz_birth birth = {.greeting = {.errand = errand, .options = w->options.runner},
+                       .threads = w->options.threads,
+                       .timeout = fmax(w->options.compile_timeout, LEAST_IMPORT_TIMEOUT)};
+    afz_greeting *greeting = &birth.greeting;
+    if (snprintf(greeting->selector, AFZ_NAME_SIZE, "%s", selector) > AFZ_NAME_SIZE - 256)
         return afz_fail(error, "a kernel's name is longer than %d characters", AFZ_NAME_SIZE - 256);
     if (w->subject)
-        memcpy(greeting.contract, w->subject->declared.contract, sizeof greeting.contract);
-    if (!spawn(w, selector, error)) return false;
-    afz_socket_send(w->socket, &greeting, sizeof greeting);
+        memcpy(greeting->contract, w->subject->declared.contract, sizeof greeting->contract);
+    afz_process process;
+    if (!afz_spares_take(&process, &birth, keeps_spares(w), error)) return false;
+    w->pid = process.pid;
+    w->socket = process.socket;
+    w->watch = process.watch;
+    w->served = 0;
+    w->is_python = afz_selector_is_python(selector);
     afz_phase phase = AFZ_IN_SETUP;
     const outcome end = await_reply(reply, &phase, w, error);
     if (end != ANSWERED)
@@ -129,10 +129,6 @@ bool afz_worker_submit(afz_worker *worker, const afz_case *c, bool timed, afz_er
     if (worker->hasty) worker->patience = fmin(worker->patience, by_default / HASTE);
     worker->timed = timed;
     return send_order(worker, c, error);
-}
-
-static const afz_case *last_case(const afz_worker *w) {
-    return &w->recent[(w->served - 1) % AFZ_MAX_CALLS];
 }
 
 static bool fail_on_case(const afz_worker *w, const afz_error *cause, afz_error *error) {

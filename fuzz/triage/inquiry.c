@@ -54,7 +54,8 @@ static bool fails(inquiry *q, const afz_case *calls, int count) {
 static bool is_accounted_for(const inquiry *q, const afz_case *c) {
     const afz_kind kind = q->finding->result.kind;
     return afz_ledger_foresee(q->ledger, c, kind) ||
-           afz_known_find(q->ledger->known, q->ledger->subject->declared.name, c, kind) >= 0;
+           afz_known_find(q->ledger->known, q->ledger->subject->declared.name, c,
+                          &q->finding->result) >= 0;
 }
 
 /* Whether `b` is on an empty row, or is faint, only if `a` is. */
@@ -183,7 +184,7 @@ static bool needs(inquiry *q, int trait) {
         if (fails(q, &c, 1) &&
             (q->result.witness.row_is_empty || !q->finding->result.witness.row_is_empty))
             return false;
-        if (q->result.verdict != AFZ_DECLINED) needed = true;
+        if (q->result.verdict != AFZ_DECLINED && !*q->ledger->interrupted) needed = true;
     }
     return needed;
 }

@@ -22,9 +22,28 @@ static bool take_kinds(afz_known_entry *entry, const char *value, afz_error *err
     return true;
 }
 
+/* The words of a signature, between commas. */
+static bool take_needs(afz_known_entry *entry, const char *value, afz_error *error) {
+    const char *names[sizeof(afz_trait_set) * CHAR_BIT + 3] = {NULL};
+    for (int i = 0; i < afz_trait_count; i++) names[i] = afz_traits[i].name;
+    names[afz_trait_count] = "empty_row";
+    names[afz_trait_count + 1] = "large_scores";
+    afz_word copy;
+    snprintf(copy.value, sizeof copy.value, "%s", value);
+    for (char *rest = copy.value; rest;) {
+        const int found = afz_name_require(names, strsep(&rest, ","), "need", error);
+        if (found < 0) return false;
+        if (found < afz_trait_count) entry->needs |= (afz_trait_set)1 << found;
+        entry->on_empty_row |= found == afz_trait_count;
+        entry->with_large_scores |= found == afz_trait_count + 1;
+    }
+    return true;
+}
+
 static bool take_word(void *state, const afz_word *word, afz_error *error) {
     afz_known_entry *entry = state;
     if (strcmp(word->key, "kind") == 0) return take_kinds(entry, word->value, error);
+    if (strcmp(word->key, "needs") == 0) return take_needs(entry, word->value, error);
     char rule[sizeof *word];
     snprintf(rule, sizeof rule, "%s=%s", word->key, word->value);
     return afz_domain_narrow(&entry->pattern, rule, error);
@@ -65,6 +84,8 @@ static bool add_entry(afz_known *known, char *line, afz_error *error) {
             return afz_fail(error, "the kernel's name has the byte 0x%02X, and no kernel's has",
                             (unsigned char)*at);
     entry->kinds = ~0U;
+    entry->needs = 0;
+    entry->on_empty_row = entry->with_large_scores = false;
     afz_domain_open(&entry->pattern);
     return afz_words_read(line, take_word, entry, error);
 }
@@ -102,12 +123,20 @@ bool afz_known_covers(const afz_known_entry *entry, const char *kernel, const af
     return fnmatch(entry->kernel, colon ? colon + 1 : kernel, FNM_LEADING_DIR | FNM_CASEFOLD) ==
                0 &&
            (!entry->plugin || (colon && is_in_plugin(entry->plugin, kernel, colon))) &&
-           afz_domain_matches(&entry->pattern, c);
+           afz_domain_matches(&entry->pattern, c) &&
+           (!entry->needs || !(entry->needs & ~afz_traits_of(c)));
 }
 
-int afz_known_find(const afz_known *known, const char *kernel, const afz_case *c, afz_kind kind) {
+static bool shows_so(const afz_known_entry *entry, const afz_result *failure) {
+    return (entry->kinds >> failure->kind & 1) &&
+           (!entry->on_empty_row || failure->witness.row_is_empty) &&
+           (!entry->with_large_scores || (failure->saw & AFZ_SAW_LARGE));
+}
+
+int afz_known_find(const afz_known *known, const char *kernel, const afz_case *c,
+                   const afz_result *failure) {
     for (int i = 0; i < known->count; i++)
-        if ((known->entries[i].kinds >> kind & 1) &&
+        if (shows_so(&known->entries[i], failure) &&
             afz_known_covers(&known->entries[i], kernel, c))
             return i;
     return -1;

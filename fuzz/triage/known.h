@@ -4,11 +4,14 @@
 
 #include "core/domain.h"
 #include "core/result.h"
+#include "fuzz/traits.h"
 
 typedef struct afz_known_entry {
     const char *plugin; /* a pattern of its path; NULL for any kernel, built-in ones too */
     const char *kernel, *reason;
     uint32_t kinds; /* a bit for each afz_kind that it expects */
+    afz_trait_set needs;
+    bool on_empty_row, with_large_scores;
     afz_domain pattern;
 } afz_known_entry;
 
@@ -28,6 +31,7 @@ void afz_known_free(afz_known *known);
 bool afz_known_covers(const afz_known_entry *entry, const char *kernel, const afz_case *c);
 
 /* The index of the first entry that expects this failure, or -1. */
-int afz_known_find(const afz_known *known, const char *kernel, const afz_case *c, afz_kind kind);
+int afz_known_find(const afz_known *known, const char *kernel, const afz_case *c,
+                   const afz_result *failure);
 
 #endif

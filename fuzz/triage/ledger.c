@@ -147,15 +147,15 @@ bool afz_ledger_add(afz_ledger *ledger, afz_worker *worker, const afz_case *c,
         if (!afz_known_covers(&known->entries[i], kernel, c)) continue;
         ledger->known_passes[i] += result->verdict == AFZ_PASS;
         ledger->known_failures[i] += result->verdict == AFZ_FAIL;
-        ledger->known_is_slow[i] |=
-            result->kind == AFZ_HANG || (result->kind == AFZ_CRASH && *worker->machine.gpu);
     }
     if (result->verdict != AFZ_FAIL) return write_trial(ledger, &record, c, error);
-    const int entry = afz_known_find(known, kernel, c, result->kind);
+    const int entry = afz_known_find(known, kernel, c, result);
     if (entry < 0) {
         ledger->failures++;
         return add_failure(ledger, worker, c, &record, error);
     }
+    ledger->known_is_slow[entry] |=
+        result->kind == AFZ_HANG || (result->kind == AFZ_CRASH && *worker->machine.gpu);
     char signature[32];
     snprintf(signature, sizeof signature, "known-%d", entry + 1);
     record.signature = signature;

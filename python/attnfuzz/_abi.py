@@ -92,15 +92,16 @@ class Script(Structure):
 Load = CFUNCTYPE(c_int, c_char_p)
 List = CFUNCTYPE(c_void_p, c_int)
 Gather = CFUNCTYPE(c_int)
-Reset = CFUNCTYPE(None)
+Action = CFUNCTYPE(None)
 
 
 class Python(Structure):
     _fields_ = (
         ("load", Load),
         ("list", List),
+        ("warm", Action),
         ("gather", Gather),
-        ("reset", Reset),
+        ("reset", Action),
         ("poison", c_int32),
         ("script", Script),
         ("outcome", c_char * 16),

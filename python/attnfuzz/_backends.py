@@ -220,6 +220,7 @@ def kernels() -> dict[str, Declaration]:
     torch._inductor.config.compile_threads = 1
     # Nested tensors log their reasons to refuse. As warnings, they become the case's.
     logging.getLogger("torch.nested._internal.sdpa").addFilter(_warn_instead)
+    logging.getLogger("torch.fx._symbolic_trace").setLevel(logging.ERROR)
     here = "cuda" if torch.cuda.is_available() else "cpu"
     devices = {name: here if name in _ROWS[here] else "cuda" for name in _ROWS["cuda"]}
     return {name: found for name, device in devices.items() if (found := _declare(name, device))}

@@ -1,5 +1,6 @@
 """Gives the library an afz_kernel for each Python kernel, and answers its calls."""
 
+import contextlib
 import ctypes
 import inspect
 import itertools
@@ -44,6 +45,11 @@ def _outcome(error: BaseException) -> tuple[str, str]:
     return "error", f"it raised {type(error).__name__}: {line}".removesuffix(": ")
 
 
+def _warm() -> None:
+    with contextlib.suppress(Exception):  # a kernel's first call will meet it again, and report it
+        torch.ones(1, device="cuda").clone()
+
+
 class Host:
     def __init__(self, shared: _abi.Python, path: str, kernels: Mapping[str, Declaration]) -> None:
         self.shared = shared
@@ -56,7 +62,8 @@ class Host:
         self.writer = ScriptWriter(path)
         shared.list = _abi.List(self._list)
         shared.gather = _abi.Gather(lambda: self._attempt(next(iter(self.calls.values())).gather))
-        shared.reset = _abi.Reset(self._reset)
+        shared.reset = _abi.Action(self._reset)
+        shared.warm = _abi.Action(_warm)
 
     def _struct(self, index: int) -> _abi.Kernel:
         name, declared = self.kernels[index]
