@@ -84,7 +84,7 @@ class Call:
         self.out = tensor_view(p.out, device, rows)
         self.lse = tensor_view(p.lse, device, _PACKED_LSE if rows else _LSE) if p.lse.data else None
         self.workspaces = Workspaces(device, poison)
-        self.result: object = None
+        self.result: Any = None
         tensors: dict[str, Any] = _tables(p, device)
         for name, axes in _OPTIONAL.items():
             if (tensor := getattr(p, name)).data:
@@ -130,7 +130,7 @@ class Call:
         if result is None:
             return
         pair = isinstance(result, tuple | list) and len(result) == 2
-        out, lse = result if pair else (result, None)  # type: ignore[misc]
+        out, lse = result if pair else (result, None)
         _deliver(self.out, out, "out")
         if self.lse is not None and not pair:
             raise WrongResult("it declares the feature lse, and did not return (out, lse)")

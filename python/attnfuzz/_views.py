@@ -55,8 +55,8 @@ def view(
     address: int, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], device: str
 ) -> torch.Tensor:
     axes = len(shape)
-    _shape[:axes] = shape
-    _strides[:axes] = strides
+    _shape[:axes] = [*shape]
+    _strides[:axes] = [*strides]
     _managed.data = address
     _managed.device_type = _DEVICE_TYPES[device]
     _managed.ndim = axes
