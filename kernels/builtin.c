@@ -2,9 +2,10 @@
 
 static const afz_kernel *(*const families[])(int) = {
 #ifdef AFZ_HAVE_CUDA
-    afz_naive_kernel,     afz_flash_mma_kernel, afz_planted_cuda_kernel,
+    afz_naive_kernel,      afz_flash_mma_kernel,    afz_lean_kernel,
+    afz_gqa_decode_kernel, afz_planted_cuda_kernel,
 #endif
-    afz_cpu_flash_kernel, afz_sound_kernel,     afz_planted_kernel,
+    afz_cpu_flash_kernel,  afz_sound_kernel,        afz_planted_kernel,
 };
 
 const afz_kernel *afz_builtin_kernel(int index) {
