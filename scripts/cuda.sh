@@ -26,7 +26,7 @@ nvcc_obstacle() {
 
 # Prints CMake's list of CUDA architectures; for a CPU build, prints nothing and says why.
 cuda_targets() {
-    local obstacle cards card targets=
+    local obstacle cards card newest=0 targets=
     obstacle=$(nvcc_obstacle)
     if [[ $obstacle ]]; then
         say "building for the CPU alone: $obstacle"
@@ -41,8 +41,11 @@ cuda_targets() {
             say "leaving out sm_$card: this nvcc is too old for it"
         else
             targets+=";${card/#90/90a}-real"
+            newest=$((card > newest ? card : newest))
         fi
     done
+    # A later card than these compiles the PTX of the newest.
+    [[ -z $targets ]] || targets+=";$newest-virtual"
     [[ $targets ]] || say "building for the CPU alone: no card is left"
     echo "${targets#;}"
 }
