@@ -14,6 +14,7 @@ const afz_kernel *afz_builtin_kernel(int index);
 const afz_kernel *afz_cpu_flash_kernel(int index);
 const afz_kernel *afz_sound_kernel(int index);
 const afz_kernel *afz_planted_kernel(int index);
+const afz_kernel *afz_cpu_backward_kernel(int index);
 const afz_kernel *afz_naive_kernel(int index);
 const afz_kernel *afz_flash_mma_kernel(int index);
 const afz_kernel *afz_split_window_kernel(int index);

@@ -35,7 +35,8 @@ void afz_runner_free(afz_runner *runner) {
 bool afz_case_fits(const afz_case *c, const afz_machine *machine, afz_error *error) {
     afz_problem logical;
     afz_plan plan;
-    const double bytes = afz_case_problem(&logical, c);
+    double bytes = afz_case_problem(&logical, c);
+    bytes += (double)afz_gradients_scratch_size(&logical);
     return afz_plan_make(&plan, c, &logical, error) &&
            afz_memory_require(bytes + plan.bytes, machine->memory, *machine->gpu ? "GPU" : "host",
                               error);

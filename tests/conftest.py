@@ -1,12 +1,15 @@
-"""Skips the tests that are marked `gpu`, where the program finds no GPU."""
+"""Runs Python kernels in this Python, and skips the `gpu` tests where there is no GPU."""
 
 import functools
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
+
+os.environ.setdefault("ATTNFUZZ_PYTHON", sys.executable)
 
 
 @functools.cache
