@@ -97,8 +97,9 @@ def _watching(recorder: _Recorder) -> Iterator[None]:
 
     def attention(*arguments: Any, **keywords: Any) -> Any:
         out = operator.decompose(*arguments, **keywords)
-        traced = type(out) is not torch.Tensor or torch._is_functional_tensor(out)
-        if not traced and not (out.is_cuda and torch.cuda.is_current_stream_capturing()):
+        wrapped = torch._C._functorch.is_functorch_wrapped_tensor(out)
+        real = type(out) is torch.Tensor and not wrapped
+        if real and not (out.is_cuda and torch.cuda.is_current_stream_capturing()):
             with torch.no_grad():
                 recorder.record(out, *arguments, **keywords)
         return out

@@ -106,6 +106,15 @@ def test_a_limit_earlier_files_and_an_exception():
         pass
 
 
+def test_a_call_that_holds_no_values_goes_by():
+    q = torch.randn(2, 9, 16)
+    with pytest.warns(match="saw no call"), attnfuzz.capture():
+        torch.func.grad(lambda x: imported_early(x, x, x).sum())(q)
+        imported_early(q[:, :0], q, q)
+        with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+            imported_early(q, q, q)
+
+
 def test_a_call_with_dropout_is_only_an_input():
     with pytest.warns(match="dropout"):
         file = captured(*[(9, 16)] * 3, dropout_p=0.5)
