@@ -35,14 +35,16 @@ static bool is_free(const afz_key *key, const afz_case *c) {
     return afz_name_find(names, key->name) == 0 || (ending && afz_name_find(endings, ending) == 0);
 }
 
-/* The saved outputs are of no use here. An `out` with the right shape completes the description. */
+/* Saved outputs and gradients are of no use here. An `out` with the right shape completes the
+ * description. */
 static void replace_outputs(afz_saved *saved) {
     afz_array *out = &saved->arrays[AFZ_OUT];
     const afz_array *v = &saved->arrays[AFZ_V];
     *out = saved->arrays[AFZ_Q];
     if (out->axes && v->axes) out->shape[out->axes - 1] = v->shape[v->axes - 1];
     memset(out->stride, 0, sizeof out->stride);
-    saved->arrays[AFZ_LSE] = (afz_array){0};
+    for (int role = AFZ_LSE; role < AFZ_ROLES; role++)
+        if (role == AFZ_LSE || role >= AFZ_GRAD_OUT) saved->arrays[role] = (afz_array){0};
 }
 
 static bool describe(afz_case *c, afz_verifying *v, const char *path, afz_error *error) {
@@ -99,7 +101,7 @@ static bool agrees(const afz_case *c, const afz_case *in_file, afz_error *error)
 static bool complete(afz_problem *p, const afz_case *c, afz_error *error) {
     afz_problem wanted;
     afz_case_problem(&wanted, c);
-    for (int role = AFZ_OUT; role < AFZ_ROLES; role++) {
+    for (int role = AFZ_OUT; role < AFZ_GRAD_OUT; role++) {
         afz_tensor *loaded = afz_problem_tensor(p, role);
         afz_tensor t = *afz_problem_tensor(&wanted, role);
         if (!t.shape[0] || role == AFZ_MASK || role == AFZ_BIAS) continue;

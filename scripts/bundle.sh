@@ -16,7 +16,7 @@ copy_programs() { # FOLDER
     local name path
     mkdir "$1/bin" "$1/lib"
     find build -maxdepth 1 -type f -executable \
-        \( -name attnfuzz -o -name libattnfuzz.so -o -name 'test_*' -o -name 'bench_*' \) \
+        \( -name attnfuzz -o -name 'libattnfuzz.so*' -o -name 'test_*' -o -name 'bench_*' \) \
         -exec install --strip -t "$1/bin" {} +
     ldd "$1"/bin/* | awk '$2 == "=>" { print $1, $3 }' | sort -u | while read -r name path; do
         [[ $name =~ $HOST_LIBRARIES ]] || cp "$path" "$1/lib/$name"
@@ -24,6 +24,7 @@ copy_programs() { # FOLDER
     # RPATH, unlike RUNPATH, also finds the libraries that these libraries need.
     # shellcheck disable=SC2016
     patchelf --force-rpath --set-rpath '$ORIGIN:$ORIGIN/../lib' "$1"/bin/*
+    find build -maxdepth 1 -type l -name libattnfuzz.so -exec cp -P -t "$1/bin" {} +
 }
 
 make_bundle() { # FOLDER

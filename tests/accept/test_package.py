@@ -108,7 +108,7 @@ def test_cmake_installs_what_fuzzes_a_plugin_built_with_find_package(tmp_path):
     program = prefix / "bin/attnfuzz"
     status, trials = fuzz(program, "./libmine.so", "--runs=100", cwd=mine)
     assert status == 0 and sum(trial["verdict"] == "pass" for trial in trials) > 50
-    run_timed("the corpus", [program, "check", "-k", "./libmine.so"], mine)
+    run_timed("the corpus", [program, "check", "-k", "cpu_flash"], mine)
 
     decode = prefix / "share/attnfuzz/examples/triton_paged_decode.py"
     python = ["env", f"ATTNFUZZ_PYTHON={sys.executable}"]

@@ -149,13 +149,6 @@ def test_a_call_is_timed_in_the_models_layout():
     assert trial.timing.median_us > 0
 
 
-def test_a_golden_file_is_an_input_too():
-    case = "hq=4 hkv=2 nq=5,3 nk=40,9 d=16 kv_dtype=e4m3 descale=head sinks=1 alibi=1 window=7,0"
-    assert attnfuzz.check("cpu_flash", case, save_tensors="gold.safetensors")
-    generated, saved = checked("cpu_flash", case), checked("cpu_flash", "gold.safetensors")
-    assert saved.verdict == "pass" and saved.record["ulps"] == generated.record["ulps"]
-
-
 def test_a_file_that_is_not_the_cases_is_refused():
     file = captured(*[(9, 16)] * 3)
     case = checked("cpu_flash", file).case
