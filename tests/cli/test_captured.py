@@ -19,7 +19,7 @@ def saved(run):
     "words",
     [
         "hq=4 hkv=2 nq=5,3 nk=40,9 d=16 kv_dtype=e4m3 descale=head sinks=1 alibi=1 window=7,0",
-        "b=2 hq=2 nq=9 nk=33 d=8 dv=24 mask=random mask_broadcast=h bias=inf bias_broadcast=bq",
+        "b=2 hq=2 nq=9 nk=33 d=8 dv=24 mask=random mask_broadcast=h bias=normal bias_broadcast=bq",
     ],
 )
 def test_a_file_gives_the_errors_of_the_case_that_made_it(words, saved, run, trials):
