@@ -4,9 +4,9 @@
 #include "core/words.h"
 #include "reports/compare/comparison.h"
 
-/* A policy, not a bound: half of the changes that a comparison is meant to find from 500 cases.
- * Sound kernels differ by a little, and enough cases would show any difference. */
-#define DEFAULT_MARGINS "error=5 bias=0.05 time=5"
+/* A policy, not a bound. Sound kernels differ by a little, and enough cases would show any
+ * difference, so a change counts only past these. docs/regressions.md has what twins differ by. */
+#define DEFAULT_MARGINS "error=4 bias=0.03 time=5"
 
 static bool take_margin(void *state, const afz_word *word, afz_error *error) {
     static const char *const names[] = {"error", "bias", "time", NULL};

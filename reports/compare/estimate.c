@@ -35,18 +35,29 @@ static int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-afz_estimate afz_trimmed_mean(double *x, int64_t n, double chance) {
-    qsort(x, (size_t)n, sizeof *x, by_value);
+/* Of sorted values, with each first moved into [least, most]. `bound` is Student's. */
+static afz_estimate estimate_within(const double *x, int64_t n, double bound, double least,
+                                    double most) {
     const int64_t cut = n / TRIMMED_ONE_IN;
     const int64_t kept = n - 2 * cut;
-    const double least = x[cut];
-    const double most = x[n - 1 - cut];
+    const double first = fmin(fmax(x[cut], least), most);
+    const double last = fmin(fmax(x[n - 1 - cut], least), most);
     double sum = 0;
-    for (int64_t i = cut; i < n - cut; i++) sum += x[i];
-    const double moved_mean = (sum + (double)cut * (least + most)) / (double)n;
     double squares = 0;
-    for (int64_t i = 0; i < n; i++) squares += pow(fmin(fmax(x[i], least), most) - moved_mean, 2);
-    if (kept == 1) return (afz_estimate){sum, INFINITY};
-    return (afz_estimate){sum / (double)kept, afz_student_bound(chance, kept - 1) *
-                                                  sqrt(squares / (double)(kept * (kept - 1)))};
+    for (int64_t i = 0; i < n; i++) sum += fmin(fmax(x[i], first), last);
+    for (int64_t i = 0; i < n; i++)
+        squares += pow(fmin(fmax(x[i], first), last) - sum / (double)n, 2);
+    const double middle = (sum - (double)cut * (first + last)) / (double)kept;
+    const double radius = kept > 1 ? bound * sqrt(squares / (double)(kept * (kept - 1))) : INFINITY;
+    return (afz_estimate){middle, middle - radius, middle + radius};
+}
+
+afz_estimate afz_trimmed_mean(double *x, int64_t n, double chance, double cap) {
+    qsort(x, (size_t)n, sizeof *x, by_value);
+    const double bound = afz_student_bound(chance / 2, n - 2 * (n / TRIMMED_ONE_IN) - 1);
+    afz_estimate estimate = estimate_within(x, n, bound, -INFINITY, INFINITY);
+    if (n < TRIMMED_ONE_IN) return estimate; /* a few values may all be past the cap by chance */
+    estimate.low = fmax(estimate.low, estimate_within(x, n, bound, -INFINITY, cap).low);
+    estimate.high = fmin(estimate.high, estimate_within(x, n, bound, -cap, INFINITY).high);
+    return estimate;
 }

@@ -5,6 +5,8 @@
 #include "reports/compare/parts.h"
 
 enum { FEW_CASES = 5 }; /* below this, their scatter says little */
+#define CAP_AS_FACTOR 1.5
+#define CAP_IN_ULPS 0.5
 
 /* One measure, as it is judged on some of the cases. */
 typedef struct test {
@@ -25,20 +27,18 @@ static bool tells(const afz_match *m, afz_measure measure) {
     return !exact && !isnan(m->before->of[measure].value + m->after->of[measure].value);
 }
 
-/* How far the change goes for the worse. A bias is worse if it is further from zero. */
-static double harm(const afz_change *c, afz_measure measure) {
-    if (measure != AFZ_OF_BIAS) return c->by.middle;
-    return fabs(c->after) > fabs(c->before) ? fabs(c->by.middle) : -fabs(c->by.middle);
-}
-
-static double sure_harm(const afz_change *c, afz_measure measure) {
-    return harm(c, measure) - c->by.radius;
+/* The change, turned so that more is worse. A bias is worse if it is further from zero. */
+static afz_estimate harm(const afz_change *c, afz_measure measure) {
+    const bool grew = fabs(c->after) > fabs(c->before);
+    if (measure != AFZ_OF_BIAS || grew == (c->by.middle > 0)) return c->by;
+    return (afz_estimate){-c->by.middle, -c->by.high, -c->by.low};
 }
 
 static afz_trend trend_of(const afz_change *c, const test *t) {
-    const double size = fabs(c->by.middle);
-    if (size - c->by.radius > t->margin) return harm(c, t->measure) > 0 ? AFZ_WORSE : AFZ_BETTER;
-    return size + c->by.radius <= t->margin ? AFZ_SAME : AFZ_UNCLEAR;
+    const afz_estimate by = harm(c, t->measure);
+    if (by.low > t->margin) return AFZ_WORSE;
+    if (by.high < -t->margin) return AFZ_BETTER;
+    return fmax(-by.low, by.high) <= t->margin ? AFZ_SAME : AFZ_UNCLEAR;
 }
 
 /* A time has a scatter of its own, so even one case gives an interval. A case's samples drift
@@ -68,14 +68,15 @@ static afz_change change_in(const afz_match *matches, int64_t count, const test 
         c.cases++;
     }
     if (!c.cases) return c;
-    c.before = afz_trimmed_mean(t->before, c.cases, t->chance).middle;
-    c.after = afz_trimmed_mean(t->after, c.cases, t->chance).middle;
-    c.by = afz_trimmed_mean(t->by, c.cases, t->chance);
-    if (is_time(t->measure))
-        c.by.radius =
-            fmax(c.cases < FEW_CASES ? 0 : c.by.radius, radius_from_noise(matches, count, t));
-    else if (t->by[0] == 0 && t->by[c.cases - 1] == 0)
-        c.by.radius = 0;
+    const double cap = t->measure == AFZ_OF_BIAS ? CAP_IN_ULPS : log(CAP_AS_FACTOR);
+    c.before = afz_trimmed_mean(t->before, c.cases, t->chance, cap).middle;
+    c.after = afz_trimmed_mean(t->after, c.cases, t->chance, cap).middle;
+    c.by = afz_trimmed_mean(t->by, c.cases, t->chance, cap);
+    const bool identical = t->by[0] == 0 && t->by[c.cases - 1] == 0;
+    if (is_time(t->measure) ? c.cases < FEW_CASES : identical) c.by.low = c.by.high = c.by.middle;
+    const double radius = is_time(t->measure) ? radius_from_noise(matches, count, t) : 0;
+    c.by.low = fmin(c.by.low, c.by.middle - radius);
+    c.by.high = fmax(c.by.high, c.by.middle + radius);
     c.trend = trend_of(&c, t);
     return c;
 }
@@ -83,7 +84,7 @@ static afz_change change_in(const afz_match *matches, int64_t count, const test 
 static bool ranks_above(const afz_change *a, const afz_change *b, afz_measure measure) {
     if (!b->cases) return true;
     if ((a->trend == AFZ_WORSE) != (b->trend == AFZ_WORSE)) return a->trend == AFZ_WORSE;
-    return sure_harm(a, measure) > sure_harm(b, measure);
+    return harm(a, measure).low > harm(b, measure).low;
 }
 
 static void keep_place(afz_changes *changes, afz_change place, afz_measure measure) {
@@ -99,8 +100,7 @@ static void keep_place(afz_changes *changes, afz_change place, afz_measure measu
  * and the margin. */
 static void find_places(afz_changes *changes, const afz_list *parts, const test *whole) {
     const afz_measure measure = whole->measure;
-    const double to_pass =
-        fmax(harm(&changes->whole, measure) + changes->whole.by.radius, whole->margin);
+    const double to_pass = fmax(harm(&changes->whole, measure).high, whole->margin);
     AFZ_EACH (afz_part, part, *parts) {
         test t = *whole;
         t.margin *= part->is_format ? 1 : AFZ_PART_MARGINS;
@@ -110,7 +110,7 @@ static void find_places(afz_changes *changes, const afz_list *parts, const test 
             continue;
         snprintf(place.part, sizeof place.part, "%s", part->name);
         if ((place.trend == AFZ_WORSE && changes->whole.trend != AFZ_WORSE) ||
-            sure_harm(&place, measure) > to_pass)
+            harm(&place, measure).low > to_pass)
             keep_place(changes, place, measure);
     }
 }
@@ -122,9 +122,10 @@ static void find_extreme(afz_changes *changes, const afz_part *all, const test *
     for (const afz_match *m = all->matches; m < all->matches + all->count; m++) {
         afz_change one = change_in(m, 1, &t);
         one.case_text = m->after->case_text;
-        if (!one.cases || harm(&one, t.measure) <= 0) continue;
-        if (is_time(t.measure) ? ranks_above(&one, &changes->extreme, t.measure)
-                               : harm(&one, t.measure) > harm(&changes->extreme, t.measure))
+        if (!one.cases || harm(&one, t.measure).middle <= 0) continue;
+        if (is_time(t.measure)
+                ? ranks_above(&one, &changes->extreme, t.measure)
+                : harm(&one, t.measure).middle > harm(&changes->extreme, t.measure).middle)
             changes->extreme = one;
     }
 }

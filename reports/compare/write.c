@@ -24,9 +24,8 @@ static afz_phrase step(double by, afz_measure measure) {
 }
 
 static afz_phrase interval(const afz_estimate *by, afz_measure measure) {
-    if (isinf(by->radius)) return (afz_phrase){""};
-    return afz_phrase_of(" %s..%s", step(by->middle - by->radius, measure).text,
-                         step(by->middle + by->radius, measure).text);
+    if (isinf(by->low)) return (afz_phrase){""};
+    return afz_phrase_of(" %s..%s", step(by->low, measure).text, step(by->high, measure).text);
 }
 
 /* A part that is named may be worse, though not by enough to count alone. */

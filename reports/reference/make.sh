@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# Makes the reference run on a GPU host, from a bundle or a built checkout. README.md says more.
+#
+#   make.sh RUN [KERNEL]...   runs all kernels, or those named, into the new folder RUN
+#   make.sh --picture RUN     draws RUN/picture.png from the report; needs Chromium and no GPU
+set -euo pipefail
+
+root=$(realpath "$(dirname "$0")/../..")
+for attnfuzz in "${ATTNFUZZ:-}" "$root/bin/attnfuzz" "$root/build/attnfuzz"; do
+    [[ -x $attnfuzz ]] && break
+done
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+readonly FAMILIES=(normal uniform integers outliers flat peaked huge negative abyss sink tail ramp
+    offset constant count needles pointer bands ternary silent)
+
+write_case() { # SET WORDS
+    mkdir -p "$work/$1"
+    local written=("$work/$1"/*)
+    echo "$2" >"$work/$1/$((100 + ${#written[@]})).case"
+}
+
+# A folder's cases are fitted to each kernel's domain, so every kernel gets the families. The sweeps
+# are given as files, so each kernel runs the very same cases or declines them.
+write_cases() {
+    local values n shape="hq=4 nq=256 nk=2048"
+    shopt -s nullglob
+    for values in "${FAMILIES[@]}"; do write_case families "$shape d=128 dtype=f16 values=$values"; done
+    for values in normal outliers; do write_case families "$shape d=128 dtype=bf16 values=$values"; done
+    for n in 32 64 256; do write_case families "$shape d=$n dtype=f16"; done
+    write_case outliers "$shape d=128 dtype=f16 values=outliers"
+    for n in 4096 16384 65536 262144 1048576; do
+        # So many queries that no kernel splits the keys to fill the card.
+        write_case drift "nq=16384 nk=$n d=64 dtype=f16 values=constant"
+    done
+    for n in 256 1024 4096 16384 65536; do
+        write_case narrow "nq=64 nk=$n d=128 dtype=e4m3 values=uniform"
+    done
+    for n in 1024 2048 4096; do write_case prefill "b=4 hq=16 nq=$n d=128 dtype=bf16"; done
+    for n in 2048 8192 32768; do write_case decode "hq=64 hkv=8 nq=1 nk=$n d=64 dtype=bf16"; done
+}
+
+# Each variant, and each kernel that has none.
+all_kernels() {
+    "$attnfuzz" list | awk '$2 == "cuda" && $1 !~ /^(planted\/|torch:)/ {
+            names[++count] = $1; sub(/\/[^\/]*$/, "", $1); if ($1 != names[count]) has_variants[$1] = 1 }
+        END { for (i = 1; i <= count; i++) if (!has_variants[names[i]]) print names[i] }'
+    printf '%s\n' torch:{flash,efficient,cudnn,math,flex} cpu_flash model/{hopper,blackwell}
+}
+
+# Findings are part of the result, so only a status above 1 is an error.
+add() { # COMMAND KERNELS CASES...
+    [[ $2 ]] || return 0
+    local kernels
+    read -ra kernels <<<"$2"
+    "$attnfuzz" "$1" "${kernels[@]/#/--kernel=}" "${@:3}" -o "$run" --resume >/dev/null || (($? == 1))
+    echo "$SECONDS s: $1$2" >&2
+}
+
+# torch:math keeps every score, and torch:flex compiles for every shape, so they get few cases.
+make_run() { # KERNEL...
+    local kernel gpu='' few='' cpu=''
+    for kernel; do
+        case $kernel in
+        torch:math | torch:flex) few+=" $kernel" ;;
+        cpu_flash | model/*) cpu+=" $kernel" ;;
+        *) gpu+=" $kernel" ;;
+        esac
+    done
+    write_cases
+    add check "$gpu" "$work/families" "$work"/{drift,narrow}/*
+    add bench "$gpu" "$work"/{prefill,decode}/*
+    add bench "$few" "$work/prefill/102.case" "$work"/outliers/*
+    add check "$cpu" "$work/families" "$work"/narrow/*
+}
+
+# The page, with all hidden but its first sweep.
+draw_picture() {
+    local style='header,nav,footer,h2,section:not(#sweeps),article~article{display:none}
+        body{padding:0;background:#fff}section{margin:0;border:0}'
+    { cat "$run/report.html" && echo "<style>$style</style>"; } >"$work/picture.html"
+    chromium --headless --no-sandbox --hide-scrollbars --window-size=1240,420 \
+        --user-data-dir="$work/profile" --screenshot="$run/picture.png" "file://$work/picture.html"
+}
+
+if [[ ${1:-} == --picture && $# == 2 ]]; then
+    run=$2
+    draw_picture
+elif [[ $# == 0 || $1 == -* || -e $1 ]]; then
+    echo "usage: $0 NEW_FOLDER [KERNEL]... | --picture RUN" >&2
+    exit 2
+else
+    run=$1
+    shift
+    (($#)) || { mapfile -t every < <(all_kernels) && set -- "${every[@]}"; }
+    make_run "$@"
+fi
