@@ -83,16 +83,16 @@ static void write_findings(void *state, const afz_kernel_summary *kernel, bool k
 
 static void write_unjudged(void *state, const afz_kernel_summary *kernel,
                            afz_remark_writer *write) {
-    const afz_counted *commonest = NULL;
-    AFZ_EACH (afz_counted, reason, kernel->declines)
-        if (!commonest || reason->count > commonest->count) commonest = reason;
+    const afz_reason *commonest = NULL;
+    AFZ_EACH (afz_reason, reason, kernel->declines)
+        if (!commonest || reason->counted.count > commonest->counted.count) commonest = reason;
     afz_remark remark = {.tag = "NOTE",
                          .standing = AFZ_UNJUDGED,
                          .title = afz_phrase_of("nothing judged; %" PRId64 " declined, %" PRId64
                                                 " inconclusive",
                                                 kernel->total.all.verdicts[AFZ_DECLINED],
                                                 afz_tally_cases(&kernel->total.all))};
-    if (commonest) note(&remark, "declined", commonest->name, AFZ_PROSE);
+    if (commonest) note(&remark, "declined", commonest->first, AFZ_PROSE);
     if (afz_tally_cases(&kernel->total.all))
         note(&remark, "limits", "so wide that half the exact output would have passed", AFZ_PROSE);
     write(state, kernel, &remark);

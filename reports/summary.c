@@ -21,6 +21,21 @@ static bool count_name(afz_list *list, const char *name, int limit) {
     return counted;
 }
 
+static bool reason_add(afz_list *reasons, const afz_result *result) {
+    char key[sizeof result->detail] = "";
+    char *end = key;
+    for (const char *at = result->detail; *at; at++) {
+        const bool in_number = strchr("0123456789", *at) && (at == result->detail || at[-1] == ' ');
+        if (in_number) at += strspn(at, "0123456789.e+-") - 1;
+        *end++ = (char)(in_number ? '0' : *at);
+    }
+    afz_reason *reason = afz_list_item(reasons, key, sizeof *reason, MAX_REASONS);
+    if (!reason) return false;
+    if (reason->counted.count++ == 0) memcpy(reason->first, result->detail, sizeof reason->first);
+    reason->varies |= strcmp(reason->first, result->detail) != 0;
+    return true;
+}
+
 static bool replace(char **text, const char *with) {
     free(*text);
     *text = with ? strdup(with) : NULL;
@@ -132,8 +147,7 @@ static bool trial_add(const reading *run, afz_kernel_summary *kernel,
     if (trial->fixed && result->verdict == AFZ_DECLINED) return true; /* a remark, not a trial */
     run->summary->trials++;
     if (!afz_account_add(&kernel->total, result, NULL)) return false;
-    if (result->verdict == AFZ_DECLINED)
-        return count_name(&kernel->declines, result->detail, MAX_REASONS);
+    if (result->verdict == AFZ_DECLINED) return reason_add(&kernel->declines, result);
     if (!sort_trial(run, kernel, trial)) return false;
     if (result->verdict == AFZ_FAIL) return finding_add(kernel, trial, run->searched);
     if (!timings_add(run->summary, kernel, trial)) return false;

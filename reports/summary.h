@@ -10,6 +10,13 @@ typedef struct afz_counted {
     int64_t count;
 } afz_counted;
 
+/* Reasons that differ only in their numbers count as one, and the first stands for them. */
+typedef struct afz_reason {
+    afz_counted counted;
+    char first[sizeof((afz_result *)0)->detail];
+    bool varies;
+} afz_reason;
+
 /* One trial, kept whole. A string that is absent is NULL. */
 typedef struct afz_example {
     char *case_text, *contract, *known, *file, *needs, *replay;
@@ -44,7 +51,8 @@ typedef struct afz_kernel_summary {
     char *contract;
     afz_list formats;         /* of afz_account */
     afz_list findings, known; /* of afz_finding */
-    afz_list declines, fixed; /* of afz_counted, by reason */
+    afz_list declines;        /* of afz_reason */
+    afz_list fixed;           /* of afz_counted, by reason */
     afz_example closest;      /* to its limit, of the cases that ran and did not fail */
     afz_covered covered;
 } afz_kernel_summary;

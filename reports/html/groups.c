@@ -26,7 +26,7 @@ static afz_point *add_points(afz_point *next, const afz_kernel_summary *kernel,
         const afz_tally *group = groups->items[at];
         const afz_digest *digest = &group->figures[figure];
         *next++ = (afz_point){kernel, -least_first(group), afz_digest_median(digest),
-                              afz_digest_quantile(digest, 0.1), afz_digest_quantile(digest, 0.9)};
+                              afz_digest_quantile(digest, 0.25), afz_digest_quantile(digest, 0.75)};
     }
     return next;
 }

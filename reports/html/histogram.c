@@ -116,7 +116,7 @@ static void put_histogram(FILE *file, const histogram *h) {
 static void put_percentiles(FILE *file, const afz_errors *errors) {
     fprintf(file, "<figure><figcaption>Percentiles <span>of %s elements</span></figcaption>",
             afz_html_count((int64_t)fmin(afz_bins_total(errors->ulps), 0x1p62)).text);
-    afz_html_table(file, "", "|in ulps|over limit|");
+    afz_html_table(file, "", "|in ulps|error / limit|");
     for (const afz_percentile *p = afz_percentiles; p < afz_percentiles + AFZ_PERCENTILES; p++) {
         fprintf(file, "<tr><th>%s", p->name);
         for (int kind = 0; kind < AFZ_COUNT(kinds); kind++)

@@ -37,10 +37,11 @@ static void put_declined(FILE *file, const afz_kernel_summary *kernel) {
     for (int at = -1, shown = 0;
          shown++ < REASONS &&
          (at = afz_html_next(&kernel->declines, at, afz_html_count_rank)) >= 0;) {
-        const afz_counted *reason = kernel->declines.items[at];
-        fprintf(file, "<div><b>%s</b> ", afz_html_count(reason->count).text);
-        afz_html_between(file, "", reason->name, "</div>");
-        left -= reason->count;
+        const afz_reason *reason = kernel->declines.items[at];
+        fprintf(file, "<div><b>%s</b> ", afz_html_count(reason->counted.count).text);
+        afz_html_between(file, "", reason->first,
+                         reason->varies ? " <small>and the like</small></div>" : "</div>");
+        left -= reason->counted.count;
     }
     if (left) fprintf(file, "<div><b>%s</b> for other reasons</div>", afz_html_count(left).text);
 }
@@ -53,7 +54,7 @@ static void put_coverage(FILE *file, const afz_kernel_summary *kernel) {
     if (afz_tally_judged(all)) put_covered(file, kernel);
     if (all->verdicts[AFZ_INCONCLUSIVE])
         fprintf(file,
-                "<dt>inconclusive<dd><b>%s</b> showed nothing wrong, and could have shown little",
+                "<dt>inconclusive<dd><b>%s</b> had no fault, but limits too wide to mean much",
                 afz_html_count(all->verdicts[AFZ_INCONCLUSIVE]).text);
     if (all->verdicts[AFZ_DECLINED]) put_declined(file, kernel);
     fputs("</dl>\n", file);
@@ -64,7 +65,7 @@ static void put_families(FILE *file, const afz_list *families) {
     fputs("<h4>By input family</h4>", file);
     afz_html_table(
         file, "legend",
-        "values|cases|failed|inconcl.|worst/limit||p99 ulps|bias|RMS|rel. RMS|<1e−8 to 1|");
+        "values|cases|failed|inconcl.|worst/limit||p99 ulps|bias|RMS|rel. RMS|<on a log scale|");
     for (int at = -1; (at = afz_html_next(families, at, afz_html_family_rank)) >= 0;) {
         const afz_tally *family = families->items[at];
         const double relative = afz_tally_median(family, AFZ_RELATIVE);

@@ -10,14 +10,15 @@ from conftest import PROGRAM, ROOT
 from made_runs import failure, jitter, trial, write_run
 
 sanitize = pytest.mark.sanitize
-SMALL = ["b=1", "hq=1..2", "nq=1..8", "nk=1..600", "d=8..32"]
+FAMILIES = "normal|uniform|integers|outliers|flat|negative|sink|ramp|offset|silent"
+CASES = ["nq=8", "nk=5|20|50|130|300", "d=16", "dtype=f16|bf16", f"values={FAMILIES}", "seed=1..5"]
 SOURCES = [ROOT / "tests/cli/plugins/slight.c", ROOT / "examples/cpu_plugin.c"]
 RENAME = "-Dafz_plugin_kernel=example_kernel"
 
 
 def row(output, label):
     """The change, the ends of its interval, and the verdict; percentages as numbers."""
-    number = r"x?([-+]?[\d.]+)%?"
+    number = r"x?([-+]?\d+(?:\.\d+)?(?:e\+\d+)?)%?"
     found = re.search(rf"^ +{label}\s+\d+ .* {number} +{number}\.\.{number} *(\w*)$", output, re.M)
     assert found, output
     return *map(float, found.groups()[:3]), found[4]
@@ -25,11 +26,11 @@ def row(output, label):
 
 @pytest.fixture(scope="module")
 def slight(cc, tmp_path_factory):
-    """A folder with 500 searched cases of the plain variant, and the same of every variant."""
+    """A folder with 500 cases of the plain variant, and the same of every variant."""
     folder = tmp_path_factory.mktemp("slight")
     cc(folder / "s.so", RENAME, *SOURCES)
     for command in (
-        ["fuzz", "-k", "s.so:slight/plain", "--runs", "500", "--seed", "1", "-o", "old", *SMALL],
+        ["check", "-k", "s.so:slight/plain", *CASES, "-o", "old"],
         ["check", "-k", "s.so:slight/*", "--cases-from", "old", "-o", "new"],
     ):
         subprocess.run([PROGRAM, *command], cwd=folder, check=True, capture_output=True)
@@ -60,7 +61,7 @@ def compare(run, tmp_path):
 def test_a_tenth_more_error_is_a_regression_though_every_case_passes(against):
     done = against("noisy")
     change, low, high, verdict = row(done.stdout, "RMS error")
-    assert (done.returncode, verdict) == (1, "WORSE") and 5 < low < change < high < 12
+    assert (done.returncode, verdict) == (1, "WORSE") and 8 < low < change < high < 12
     assert done.stdout.endswith("REGRESSION: RMS error\n")
     assert against("noisy", "--margin", "error=15%").returncode == 0
 
@@ -68,7 +69,7 @@ def test_a_tenth_more_error_is_a_regression_though_every_case_passes(against):
 def test_a_bias_of_a_tenth_of_an_ulp_is_a_regression(against):
     done = against("biased")
     _, low, high, verdict = row(done.stdout, "bias")
-    assert (done.returncode, verdict) == (1, "WORSE") and -0.11 < low < high < -0.07
+    assert (done.returncode, verdict) == (1, "WORSE") and -0.12 < low < -0.1 < high < -0.08
     assert max(len(line) for line in done.stdout.splitlines()[4:]) <= 80
 
 
@@ -89,19 +90,7 @@ def test_the_same_kernel_or_a_better_one_is_no_regression(run, slight):
 
 def test_twins_of_another_tile_order_raise_no_alarm(run):
     twins = ["sound/forward/16", "sound/forward/128", "sound/split_cleared"]
-    run(
-        "fuzz",
-        "-k",
-        "sound/backward",
-        "--runs",
-        500,
-        "--seed",
-        2,
-        "-o",
-        "old",
-        "alibi=none",
-        *SMALL,
-    )
+    run("check", "-k", "sound/backward", *CASES, "layout=bshd", "-o", "old")
     run("check", *(f"--kernel={twin}" for twin in twins), "--cases-from", "old", "-o", "new")
     for twin in twins:
         for words in (
@@ -109,7 +98,7 @@ def test_twins_of_another_tile_order_raise_no_alarm(run):
             f"new old --pair {twin}=sound/backward",
         ):
             done = run("compare", *words.split())
-            assert done.returncode == 0 and row(done.stdout, "RMS error")[0] != 0, done.stdout
+            assert done.returncode == 0 and row(done.stdout, "bias")[3] == "same", done.stdout
 
 
 @sanitize

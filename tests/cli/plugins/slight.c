@@ -10,7 +10,8 @@
 #endif
 
 /* Noise and shift are in thousandths of an ulp, and come before the output's rounding. That has a
- * variance of 1/12, so noise of width sqrt(1.1^2 - 1) adds a tenth to the RMS error. */
+ * variance of 1/12, so noise of width sqrt(1.1^2 - 1) adds a tenth to the RMS error, or less in a
+ * case whose outputs are exact. */
 enum { NOISE_WIDTH, SHIFT, FROM_KEYS };
 static const afz_variant variants[] = {{"plain", {0}},
                                        {"noisy", {458}},
