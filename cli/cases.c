@@ -168,7 +168,7 @@ static bool add_recorded(void *list, const afz_trial_record *trial, afz_error *e
 bool afz_cases_given(afz_case_list *list, const afz_options *options, const char *otherwise,
                      afz_error *error) {
     const afz_record_reader reader = {.on_trial = add_recorded, .state = list};
-    if (options->cases_from && !afz_folder_read(&reader, options->cases_from, error)) return false;
+    if (options->cases_from && !afz_records_load(&reader, options->cases_from, error)) return false;
     for (int i = 0; i < options->operand_count;) {
         char words[AFZ_WORDS_SIZE];
         if (!(afz_operand_is_word(options, i) ? afz_operands_join(words, options, &i, error) &&

@@ -106,7 +106,7 @@ static bool search_kernel(afz_run *run, const afz_subject *subject, afz_campaign
                           const char *words, afz_error *error) {
     earlier before = {.kernel = subject->declared.name};
     const afz_record_reader reader = {.on_trial = count_earlier, .state = &before};
-    if (run->options->resume && !afz_folder_read(&reader, run->folder.path, error)) return false;
+    if (run->options->resume && !afz_records_load(&reader, run->folder.path, error)) return false;
     if (plan.runs && before.trials >= plan.runs) return true;
     if (plan.runs) plan.runs -= before.trials;
     plan.seed += afz_mix((uint64_t)before.trials);

@@ -49,7 +49,7 @@ static const option_row rows[] = {
     {"format", "FORMAT", TEXT, AT(format), "text (default), html, md, csv or junit", 0, 0},
     {"only", "WHAT", TEXT, AT(only), "precision or time", 0, 0},
     {"pair", "OLD=NEW", SELECTOR, AT(pairs), "kernels to compare (default: those of one name)", 0, 0},
-    {"margin", "WORDS", TEXT, AT(margin), "least change (default: error=5% bias=0.05 time=5%)", 0, 0},
+    {"margin", "WORDS", TEXT, AT(margin), "least change (default: error=4% bias=0.03 time=5%)", 0, 0},
 };
 /* clang-format on */
 

@@ -155,7 +155,7 @@ bool afz_cases_run(const afz_case_list *list, afz_run *run, const afz_subject *s
     pass p = {.list = list, .kernel = subject->declared.name};
     const afz_record_reader reader = {.on_trial = note_recorded, .state = &p};
     const bool fine =
-        (!run->options->resume || afz_folder_read(&reader, run->folder.path, error)) &&
+        (!run->options->resume || afz_records_load(&reader, run->folder.path, error)) &&
         take_turns(lanes, jobs, &p, &ledger, timed, error);
     for (int i = 0; i < jobs; i++) afz_worker_stop(&lanes[i].worker);
     free(lanes);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/case_file.h"
@@ -54,7 +53,7 @@ static bool begin(afz_folder *folder, bool resume, const afz_run_record *run, af
     const afz_record_reader reader = {.on_run = take_seed, .state = folder};
     folder->seed = run->seed;
     folder->bytes = whole_lines(folder->results);
-    if (folder->bytes > 0 && !afz_folder_read(&reader, folder->path, error)) return false;
+    if (folder->bytes > 0 && !afz_records_load(&reader, folder->path, error)) return false;
     if (ftruncate(folder->results, folder->bytes) != 0)
         return afz_fail(error, "cannot write %s/results.jsonl: %s", folder->path, strerror(errno));
     return folder->bytes > 0 || add_line(folder, afz_run_record_line(run), error);
@@ -90,18 +89,6 @@ bool afz_folder_rewind(afz_folder *folder, int64_t bytes, afz_error *error) {
 
 void afz_folder_close(afz_folder *folder) {
     close(folder->results);
-}
-
-bool afz_folder_read(const afz_record_reader *reader, const char *path, afz_error *error) {
-    char name[PATH_MAX];
-    struct stat status;
-    const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    snprintf(name, sizeof name, "%s%s", path, is_folder ? "/results.jsonl" : "");
-    FILE *file = fopen(name, "re");
-    if (!file) return afz_fail(error, "%s: %s", name, strerror(errno));
-    const bool read = afz_records_read(reader, file, name, error);
-    fclose(file);
-    return read;
 }
 
 void afz_append_quoted(char *text, size_t size, const char *word) {

@@ -21,9 +21,6 @@ bool afz_folder_add(afz_folder *folder, const afz_trial_record *trial, afz_error
 bool afz_folder_rewind(afz_folder *folder, int64_t bytes, afz_error *error);
 void afz_folder_close(afz_folder *folder);
 
-/* `path` is a run's folder, or its results.jsonl. */
-bool afz_folder_read(const afz_record_reader *reader, const char *path, afz_error *error);
-
 /* Appends a space and `word`, quoted if a shell would not take it as it is. */
 void afz_append_quoted(char *text, size_t size, const char *word);
 

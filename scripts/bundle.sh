@@ -34,8 +34,8 @@ make_bundle() { # FOLDER
     touch "$1/.attnfuzz-bundle"
     copy_programs "$1"
     tar -c --exclude=__pycache__ corpus docs examples include profiles python \
-        tests/{conftest.py,accept,bench,cli,python} LICENSE pyproject.toml scripts/common.sh |
-        tar -x -C "$1"
+        tests/{conftest.py,accept,bench,cli,python} LICENSE pyproject.toml \
+        scripts/{common,bisect}.sh reports/reference/make.sh | tar -x -C "$1"
     install scripts/bundle-dev "$1/dev"
     size=$(du -sb "$1" | cut -f1)
     ((size < BUNDLE_LIMIT)) || fail "$1 holds $size bytes; the limit is $BUNDLE_LIMIT"

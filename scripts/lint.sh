@@ -18,7 +18,8 @@ lint_mypy() {
 }
 
 lint_shellcheck() {
-    shellcheck --external-sources --check-sourced dev scripts/bundle-dev .ci/run
+    shellcheck --external-sources --check-sourced dev scripts/{bundle-dev,bisect.sh} .ci/run \
+        reports/reference/make.sh
 }
 
 # clang-tidy 14 cannot parse CUDA 13, so .cu files get only nvcc's warnings.
