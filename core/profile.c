@@ -33,10 +33,6 @@ const afz_profile *afz_profile_shipped(int index) {
     return index < AFZ_COUNT(files) ? &shipped[index] : NULL;
 }
 
-const char *afz_profile_shipped_text(int index) {
-    return index < AFZ_COUNT(files) ? files[index].text : NULL;
-}
-
 const afz_profile *afz_profile_named(const char *name, afz_error *error) {
     const char *names[AFZ_COUNT(files) + 1] = {NULL};
     for (int i = 0; i < AFZ_COUNT(files); i++) {

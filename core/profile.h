@@ -20,9 +20,8 @@ extern const char *const afz_function_names[AFZ_FUNCTIONS + 1];
 /* What NVIDIA's PTX manual promises, by afz_function. */
 extern const double afz_documented_errors[AFZ_FUNCTIONS];
 
-/* The shipped profiles and their files' text, by index from 0, and then NULL. */
+/* The shipped profiles, by index from 0, and then NULL. */
 const afz_profile *afz_profile_shipped(int index);
-const char *afz_profile_shipped_text(int index);
 
 /* A shipped one; NULL, with a message, if there is no such name. */
 const afz_profile *afz_profile_named(const char *name, afz_error *error);

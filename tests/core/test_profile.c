@@ -21,7 +21,11 @@ Test(profile, the_shipped_ones_parse_and_their_adders_come_back_from_their_text)
     for (; afz_profile_shipped(count); count++) {
         char text[AFZ_PROFILE_TEXT];
         const afz_profile *shipped = afz_profile_shipped(count);
-        cr_expect(same(parsed(afz_profile_shipped_text(count)), *shipped));
+        afz_profile loaded;
+        afz_error error;
+        snprintf(text, sizeof text, "profiles/%s.profile", shipped->name);
+        cr_assert(afz_profile_load(&loaded, text, &error), "%s", error.text);
+        cr_expect(same(loaded, *shipped));
         afz_profile_format(text, shipped);
         cr_expect_arr_eq(parsed(text).adders, shipped->adders, sizeof shipped->adders);
     }
