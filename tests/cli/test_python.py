@@ -1,0 +1,154 @@
+"""Python kernels, and PyTorch's back ends on the CPU."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from conftest import ROOT, keys_of, replay, survivors, wait_for_bytes, wait_until
+
+SMALL = ["b=1..3", "hq=1..4", "nq=0..70", "nk=0..70"]
+WITHOUT_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "", "ATTNFUZZ_PYTHON": sys.executable}
+
+
+@pytest.fixture(autouse=True)
+def kernels(tmp_path):
+    shutil.copy(ROOT / "tests/cli/plugins/python_kernels.py", tmp_path / "mine.py")
+
+
+def findings_in(trials):
+    return {t["kernel"].rpartition(":")[2]: t for t in trials if "finding" in t}
+
+
+def run_script(path):
+    """In a Python that cannot import attnfuzz from the checkout."""
+    return subprocess.run([sys.executable, "-I", path], cwd="/", capture_output=True, text=True)
+
+
+def test_sound_kernels_pass_with_every_field_of_a_case(run, trials):
+    done = run("fuzz", "-k", "mine.py:sound_*", *SMALL, "--runs", 400, "--seed", 1, "-o", "run")
+    assert done.returncode == 0, done.stdout + done.stderr
+    passed = Counter(t["kernel"] for t in trials("run") if t["verdict"] == "pass")
+    assert len(passed) == 3
+    assert min(passed.values()) > 300
+
+
+def test_each_habit_gets_its_verdict(run, trials):
+    assert run("check", "-k", "mine.py:habit_*", "nq=4 d=16", "-o", "run").returncode == 1
+    got = {t["kernel"].removeprefix("mine.py:habit_"): t for t in trials("run")}
+    expected = {
+        "raises": ("error", "it raised KeyError: 'no such tile'"),
+        "shape": ("error", "wrong shape: [1, 4, 16] float16 on cpu, not [1, 1, 4, 16]"),
+        "format": ("error", "wrong format: [1, 1, 4, 16] float32"),
+        "device": ("error", "wrong device"),
+        "no_lse": ("error", "did not return (out, lse)"),
+        "nothing": ("unwritten", "was never written"),
+        "scales_q": ("overwrite", "the input q"),
+        "dirty_workspace": ("nonfinite", ""),
+        "before_workspace": ("overwrite", "outside a workspace"),
+        "overread": ("crash", "signal 11"),
+        "exits": ("crash", "exit(0)"),
+        "declines": (None, "not on a Tuesday"),
+    }
+    assert got.keys() == expected.keys()
+    for name, (kind, words) in expected.items():
+        assert got[name].get("kind") in (kind, "stale" if name == "dirty_workspace" else kind), name
+        assert words in got[name]["detail"]
+    assert 'in habit_raises\n    raise KeyError("no such tile")' in got["raises"]["traceback"]
+    assert "in habit_shape" in got["shape"]["traceback"]
+    assert "_host.py" not in got["raises"]["traceback"]
+
+
+def test_findings_shrink_replay_and_have_scripts(run, trials, tmp_path):
+    selectors = ["-k", "mine.py:first_tile_only", "-k", "mine.py:ignores_strides"]
+    done = run("fuzz", *selectors, *SMALL, "--runs", 300, "--seed", 1, "--stop-at-first", "-o", "r")
+    assert done.returncode == 1
+    found = findings_in(trials("r"))
+    assert [keys_of(found[f"first_tile_only/{tile}"])["nk"] for tile in (16, 32)] == ["17", "33"]
+    assert replay(found["first_tile_only/32"]["replay"], tmp_path).returncode == 1
+    scripts = [
+        tmp_path / found[name]["script"] for name in ("first_tile_only/32", "ignores_strides")
+    ]
+    for script in scripts:
+        failed = run_script(script)
+        assert "and should be" in failed.stdout
+        assert "AssertionError" in failed.stderr
+    source = (tmp_path / "mine.py").read_text()
+    (tmp_path / "mine.py").write_text(source.replace("if k.shape[0] == 1", "if False"))
+    mended = run_script(scripts[1])
+    assert mended.returncode == 0, mended.stderr
+
+
+def test_compiling_is_no_hang_and_is_not_timed(run, trials):
+    slow = os.environ | {"COMPILE_SECONDS": "3"}
+    options = ["-k", "mine.py:compiles", "nq=4 d=16", "--timeout", 1.5]
+    assert run("bench", *options, "-o", "timed", env=slow).returncode == 0
+    assert trials("timed")[0]["timing"]["median_us"] < 1.5e6
+    stuck = os.environ | {"COMPILE_SECONDS": "1000"}
+    assert run("check", *options, "--compile-timeout", 4, "-o", "hung", env=stuck).returncode == 1
+    assert trials("hung")[0]["kind"] == "hang"
+
+
+def test_a_shape_that_was_slow_to_compile_gets_more_values(start, trials, tmp_path):
+    slow = os.environ | {"COMPILE_SECONDS": "0.5"}
+    process = start("fuzz", "-k", "mine.py:compiles", *SMALL, "--time", 600, "-o", "r", env=slow)
+    wait_for_bytes(tmp_path / "r/results.jsonl", 30_000, process)
+    process.terminate()
+    assert process.wait() == 0
+    shapes = {tuple(keys_of(t)[key] for key in ("b", "hq", "nq", "nk")) for t in trials("r")}
+    assert len({t["case"] for t in trials("r")}) >= 2 * len(shapes)
+    wait_until(lambda: not survivors(process))
+
+
+@pytest.mark.parametrize(
+    ("selector", "source", "cause"),
+    [
+        ("absent.py", None, "absent.py: there is no such file"),
+        ("mine.py:sound_dens", None, "did you mean sound_dense?"),
+        ("a.py", "x = 1\nimport not_there", "ModuleNotFoundError at line 2: No module named"),
+        ("a.py", "def f(:", "SyntaxError"),
+        ("a.py", "def f(q, k, v, case): pass", "marked @attnfuzz.kernel"),
+        (
+            "a.py",
+            "import attnfuzz\n@attnfuzz.kernel(device='cpu', features=['casual'])\ndef f(): pass",
+            "did you mean causal?",
+        ),
+    ],
+)
+def test_a_kernel_that_cannot_be_loaded(run, tmp_path, selector, source, cause):
+    if source:
+        (tmp_path / "a.py").write_text(source)
+    done = run("check", "-k", selector)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_a_missing_python_or_pytorch(refused, tmp_path):
+    absent = os.environ | {"ATTNFUZZ_PYTHON": "/absent/python"}
+    assert "cannot run the Python '/absent/python'" in refused("list", "-k", "torch:*", env=absent)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    bare = os.environ | {"ATTNFUZZ_PYTHON": str(tmp_path / "bare/bin/python")}
+    assert "it needs PyTorch" in refused("check", "-k", "torch:math", env=bare)
+
+
+def test_pytorch_on_the_cpu_has_only_its_known_findings(run, trials, tmp_path):
+    known = ["--known", ROOT / "known/pytorch-2.11-cpu.txt", "--runs", 2500, "--seed", 1]
+    back_ends = ["-k", "torch:flash", "-k", "torch:math", *SMALL]
+    done = run("fuzz", *back_ends, *known, "-o", "run", env=WITHOUT_GPU)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert Counter(t["verdict"] for t in trials("run"))["pass"] > 2500
+    assert any(t.get("detail", "").startswith("PyTorch: ") for t in trials("run"))
+
+
+def test_a_fault_of_pytorch_has_a_script_that_shows_it(run, trials, tmp_path):
+    case = "nq=1 nk=16 d=1 scale=-1 causal=1 align=top-left"
+    assert run("check", "-k", "torch:flash", case, "-o", "run", env=WITHOUT_GPU).returncode == 1
+    script = tmp_path / trials("run")[0]["script"]
+    assert "attnfuzz" not in script.read_text()
+    assert "AssertionError" in run_script(script).stderr
+
+
+def test_a_back_end_that_the_cpu_lacks(refused):
+    assert "torch:cudnn needs a GPU" in refused("check", "-k", "torch:cudnn", env=WITHOUT_GPU)
