@@ -4,56 +4,83 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Past the range of float32, all is zero or infinite. */
-static double to_three_digits(double x) {
-    if (fabs(x) < FLT_TRUE_MIN) return 0;
-    if (fabs(x) > FLT_MAX) return copysign(INFINITY, x);
-    const double unit = exp10(floor(log10(fabs(x))) - 2);
-    return round(x / unit) * unit;
+/* A rank counts the numbers of three digits from zero, which has rank 0. Past the range of float32,
+ * all is zero or infinite. */
+enum { PER_DECADE = 900, LEAST_POWER = -46, INFINITE_RANK = (39 - LEAST_POWER) * PER_DECADE };
+
+afz_rounded afz_digest_round(double x) {
+    const double size = fabs(x);
+    if (isnan(x)) return (afz_rounded){0, false};
+    if (size < FLT_TRUE_MIN) return (afz_rounded){0, true};
+    int32_t rank = INFINITE_RANK;
+    if (size <= FLT_MAX) {
+        const double power = floor(log10(size));
+        rank = (int32_t)((power - LEAST_POWER) * PER_DECADE + round(size / exp10(power - 2)) - 100);
+    }
+    return (afz_rounded){x < 0 ? -rank : rank, true};
 }
 
-/* The first entry that is not below `value`. */
-static int place_of(const afz_digest *digest, double value) {
-    int low = 0;
-    for (int high = digest->count; low < high;) {
-        const int middle = (low + high) / 2;
-        if (digest->entries[middle].value < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static double value_of(int32_t rank) {
+    const int32_t size = abs(rank);
+    const int power = size / PER_DECADE + LEAST_POWER;
+    const double value =
+        size == INFINITE_RANK ? INFINITY : (100 + size % PER_DECADE) * exp10(power - 2);
+    return rank ? copysign(value, rank) : 0;
 }
 
-bool afz_digest_add(afz_digest *digest, double x) {
-    if (isnan(x)) return true;
-    const double value = to_three_digits(x);
-    const int at = place_of(digest, value);
-    if (at == digest->count || digest->entries[at].value != value) {
-        struct afz_digest_entry *entries =
-            reallocarray(digest->entries, (size_t)digest->count + 1, sizeof *entries);
-        if (!entries) return false;
-        memmove(entries + at + 1, entries + at, (size_t)(digest->count++ - at) * sizeof *entries);
-        entries[at] = (struct afz_digest_entry){value, 0};
-        digest->entries = entries;
+/* The rank's entry, or the free one that it would take. */
+static struct afz_digest_entry *entry_of(const afz_digest *digest, int32_t rank) {
+    for (uint64_t at = afz_mix((uint64_t)rank);; at++) {
+        struct afz_digest_entry *entry = &digest->entries[at & (uint64_t)(digest->capacity - 1)];
+        if (!entry->count || entry->rank == rank) return entry;
     }
-    digest->entries[at].count++;
+}
+
+static bool grow(afz_digest *digest) {
+    afz_digest grown = *digest;
+    grown.capacity = digest->capacity ? 2 * digest->capacity : 4;
+    grown.entries = calloc((size_t)grown.capacity, sizeof *grown.entries);
+    if (!grown.entries) return false;
+    for (int i = 0; i < digest->capacity; i++)
+        if (digest->entries[i].count)
+            *entry_of(&grown, digest->entries[i].rank) = digest->entries[i];
+    free(digest->entries);
+    *digest = grown;
+    return true;
+}
+
+bool afz_digest_add(afz_digest *digest, afz_rounded x) {
+    if (!x.is_number) return true;
+    if (4 * digest->count >= 3 * digest->capacity && !grow(digest)) return false;
+    struct afz_digest_entry *entry = entry_of(digest, x.rank);
+    digest->count += !entry->count;
+    *entry = (struct afz_digest_entry){x.rank, entry->count + 1};
     digest->total++;
     return true;
 }
 
-static double member(const afz_digest *digest, int64_t rank) {
-    const struct afz_digest_entry *entry = digest->entries;
-    for (; rank >= entry->count; entry++) rank -= entry->count;
-    return entry->value;
+/* The member that has `place` others before it, found by halving the ranks. */
+static double member(const afz_digest *digest, int64_t place) {
+    int32_t low = -INFINITE_RANK;
+    for (int32_t high = INFINITE_RANK; low < high;) {
+        const int32_t middle = low + (high - low) / 2;
+        int64_t within = 0;
+        for (int i = 0; i < digest->capacity; i++)
+            within += digest->entries[i].rank <= middle ? digest->entries[i].count : 0;
+        if (within > place)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return value_of(low);
 }
 
 double afz_digest_quantile(const afz_digest *digest, double share) {
     if (!digest->total) return NAN;
-    const double rank = share * (double)(digest->total - 1);
-    const double below = member(digest, (int64_t)floor(rank));
-    const double above = member(digest, (int64_t)ceil(rank));
-    return below == above ? below : below + (above - below) * (rank - floor(rank));
+    const double place = share * (double)(digest->total - 1);
+    const double below = member(digest, (int64_t)floor(place));
+    const double above = member(digest, (int64_t)ceil(place));
+    return below == above ? below : below + (above - below) * (place - floor(place));
 }
 
 void afz_digest_free(afz_digest *digest) {

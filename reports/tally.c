@@ -19,7 +19,18 @@ typedef struct entry {
     afz_verdict verdict;
     double worst, spread;
     const afz_errors *errors;
+    afz_rounded figures[AFZ_FIGURES];
 } entry;
+
+static entry entry_of(afz_verdict verdict, double worst, double spread, const afz_errors *errors) {
+    entry e = {verdict, worst, spread, errors, {{0}}};
+    for (int figure = 0; figure < AFZ_FIGURES; figure++) {
+        const double x = afz_figure_of(errors, figure);
+        e.figures[figure] =
+            afz_digest_round(figure == AFZ_BIAS_ULPS ? round(x * BIAS_STEPS) / BIAS_STEPS : x);
+    }
+    return e;
+}
 
 static bool tally_add(afz_tally *tally, const entry *e) {
     tally->verdicts[e->verdict]++;
@@ -27,11 +38,8 @@ static bool tally_add(afz_tally *tally, const entry *e) {
     tally->worst = fmax(tally->worst, e->worst);
     tally->spread = fmax(tally->spread, e->spread);
     afz_errors_merge(&tally->errors, e->errors);
-    for (int figure = 0; figure < AFZ_FIGURES; figure++) {
-        double x = afz_figure_of(e->errors, figure);
-        if (figure == AFZ_BIAS_ULPS) x = round(x * BIAS_STEPS) / BIAS_STEPS;
-        if (!afz_digest_add(&tally->figures[figure], x)) return false;
-    }
+    for (int figure = 0; figure < AFZ_FIGURES; figure++)
+        if (!afz_digest_add(&tally->figures[figure], e->figures[figure])) return false;
     return true;
 }
 
@@ -48,17 +56,18 @@ static bool band_add(afz_list *groups, int64_t size, const entry *e) {
 }
 
 static bool gradients_add(afz_account *account, const afz_result *result) {
-    entry e = {result->verdict, 0, 0, &result->gradient_errors};
+    double worst = 0;
     for (int g = 0; g < AFZ_GRADIENTS; g++) {
         account->gradient_worst[g] = fmax(account->gradient_worst[g], result->gradient_worst[g]);
-        e.worst = fmax(e.worst, result->gradient_worst[g]);
+        worst = fmax(worst, result->gradient_worst[g]);
     }
-    const bool judged = e.worst > 0 || afz_bins_total(e.errors->ratios) > 0;
-    return !judged || tally_add(&account->gradients, &e);
+    if (worst == 0 && afz_bins_total(result->gradient_errors.ratios) == 0) return true;
+    const entry e = entry_of(result->verdict, worst, 0, &result->gradient_errors);
+    return tally_add(&account->gradients, &e);
 }
 
 bool afz_account_add(afz_account *account, const afz_result *result, const afz_facets *facets) {
-    const entry e = {result->verdict, result->worst, result->spread, &result->errors};
+    const entry e = entry_of(result->verdict, result->worst, result->spread, &result->errors);
     if (!tally_add(&account->all, &e) || !gradients_add(account, result)) return false;
     return !facets || (group_add(&account->groups[AFZ_BY_FAMILY], facets->family, &e) &&
                        band_add(&account->groups[AFZ_BY_KEYS], facets->nk, &e) &&

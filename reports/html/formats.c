@@ -30,7 +30,8 @@ static bool gather(field *f, const afz_summary *summary, const char *format) {
         f->accounts[f->count++] = account;
         AFZ_EACH (afz_tally, family, account->groups[AFZ_BY_FAMILY]) {
             column *c = afz_list_item(&f->families, family->name, sizeof *c, AFZ_MAX_GROUPS);
-            if (!c || !afz_digest_add(&c->errors, afz_tally_median(family, AFZ_RELATIVE)))
+            if (!c || !afz_digest_add(&c->errors,
+                                      afz_digest_round(afz_tally_median(family, AFZ_RELATIVE))))
                 return false;
         }
     }

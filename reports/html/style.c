@@ -61,11 +61,15 @@ const char afz_page_style[] =
     ".beside>.charts{flex:1 1 640px;"
     "grid-template-columns:repeat(auto-fit,minmax(min(300px,100%),1fr));margin:0}\n"
     "figure{max-width:520px}figcaption{margin-bottom:4px;font-size:13px;font-weight:600}\n"
-    ".scroll{overflow-x:auto}table{width:100%;border-collapse:collapse}\n"
+    ".scroll{overflow-x:auto;"
+    "background:linear-gradient(var(--card) 0 0) right/28px 100% no-repeat "
+    "local,linear-gradient(90deg,transparent,var(--near)) right/14px 100% no-repeat}\n"
+    "table{width:100%;border-collapse:collapse}\n"
     "th,td{padding:5px 0 5px 14px;text-align:right;white-space:nowrap;font-weight:400}\n"
-    "tr>:first-child{padding:0 8px 0 0;text-align:left}\n"
+    "tr>:first-child{position:sticky;left:0;padding:0 8px 0 0;background:var(--card);"
+    "text-align:left}\n"
     "thead{font-size:12px}tbody tr{border-top:1px solid var(--line)}.left{text-align:left}"
-    ".notes{min-width:130px;white-space:normal;line-height:1.2}\n"
+    ".notes{min-width:190px;white-space:normal;line-height:1.2}\n"
     "td.over{color:var(--bad);font-weight:600}.legend{font-size:12.5px}"
     ".legend td{padding-block:2px}\n"
     ".heat{width:auto;font-size:11px;letter-spacing:-.02em}.heat td,.heat th+th{padding:2px 4px;"
@@ -106,7 +110,9 @@ const char afz_page_style[] =
     "@media(max-width:640px){body{padding:18px 8px}header,nav{padding-inline:6px}"
     "section{padding:14px 12px}footer{padding:0 6px}h1{font-size:23px}"
     "h2 span,h4>span{display:block;margin:0}.counts{column-gap:16px}"
-    "dl{grid-template-columns:minmax(0,1fr);gap:0}dt{margin-top:5px;font-size:12px}}\n";
+    "dl{grid-template-columns:minmax(0,1fr);gap:0}dt{margin-top:5px;font-size:12px}"
+    "table,.legend{font-size:11.5px}th,td{padding-left:8px}tr>:first-child{max-width:52vw;"
+    "overflow:hidden;text-overflow:ellipsis}.key{margin-right:4px}}\n";
 
 const char afz_page_patterns[] =
     "<pattern id=\"striped\" width=\"4\" height=\"4\" patternUnits=\"userSpaceOnUse\"><path d=\"M0 "

@@ -51,13 +51,26 @@ Test(statistics, a_digest_has_three_digits_whatever_the_order) {
     afz_digest rising = {0};
     afz_digest falling = {0};
     for (int i = 0; i <= 100000; i++)
-        cr_assert(afz_digest_add(&rising, 1 + i / 1e4) && afz_digest_add(&falling, 11 - i / 1e4));
-    cr_expect(afz_digest_add(&rising, NAN) && rising.total == 100001);
+        cr_assert(afz_digest_add(&rising, afz_digest_round(1 + i / 1e4)) &&
+                  afz_digest_add(&falling, afz_digest_round(11 - i / 1e4)));
+    cr_expect(afz_digest_add(&rising, afz_digest_round(NAN)) && rising.total == 100001);
     cr_expect_leq(rising.count, 911);
     cr_expect_float_eq(afz_digest_quantile(&rising, 0.1234), 2.23, 1e-9);
     cr_expect_eq(afz_digest_quantile(&rising, 0.1234), afz_digest_quantile(&falling, 0.1234));
     afz_digest_free(&rising);
     afz_digest_free(&falling);
+}
+
+Test(statistics, a_digest_keeps_signs_and_extremes) {
+    static const double pairs[][2] = {
+        {-INFINITY, -INFINITY}, {-9.996, -10}, {-1.234e-30, -1.23e-30}, {1e-60, 0},
+        {1e-3, 1e-3},           {3e38, 3e38},  {1e39, INFINITY}};
+    for (int i = 0; i < AFZ_COUNT(pairs); i++) {
+        afz_digest one = {0};
+        cr_assert(afz_digest_add(&one, afz_digest_round(pairs[i][0])));
+        cr_expect_eq((float)afz_digest_median(&one), (float)pairs[i][1], "%g", pairs[i][0]);
+        afz_digest_free(&one);
+    }
 }
 
 Test(statistics, a_percentile_needs_enough_elements) {
