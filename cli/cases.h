@@ -25,6 +25,9 @@ bool afz_cases_given(afz_case_list *list, const afz_options *options, const char
 
 void afz_cases_free(afz_case_list *list);
 
+/* The case as it is run on a kernel. Outside the domain, it is left for the kernel to decline. */
+void afz_listed_case(afz_case *c, const afz_listed *listed, const afz_subject *subject);
+
 /* Runs each distinct case on one kernel; on resuming, only those that the run lacks. */
 bool afz_cases_run(const afz_case_list *list, afz_run *run, const afz_subject *subject, bool timed,
                    afz_error *error);

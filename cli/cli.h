@@ -15,7 +15,7 @@ typedef struct afz_options {
     int kernel_count, pair_count, operand_count;
 
     const char *output, *known, *contract, *conventions, *arch, *oracle, *corpus, *shard;
-    const char *cases_from, *save_tensors, *model, *format, *only, *margin;
+    const char *cases_from, *save_tensors, *model, *baseline, *format, *only, *margin;
     double time, runs, seed, timeout, compile_timeout, min_judged, jobs;
     bool resume, unguided, stop_at_first, minimise, shrink, help;
     afz_profile profile; /* of --arch; all zero without it */
@@ -30,7 +30,7 @@ typedef struct afz_command {
 
 extern const afz_command afz_list_command, afz_check_command, afz_fuzz_command, afz_bench_command,
     afz_verify_command, afz_report_command, afz_compare_command, afz_demo_command,
-    afz_probe_command;
+    afz_probe_command, afz_signoff_command;
 
 /* The options of every command that runs kernels. */
 #define AFZ_RUN_OPTIONS                                                                            \
@@ -54,6 +54,9 @@ bool afz_operands_join(char words[AFZ_WORDS_SIZE], const afz_options *options, i
 
 /* The whole program. Returns its exit status. */
 AFZ_EXPORT int afz_main(int argc, char **argv, afz_libfuzzer *libfuzzer);
+
+/* Prints how run `after` differs from `before`, as the options say, and returns the exit status. */
+int afz_compare_runs(const char *before, const char *after, const afz_options *options);
 
 /* Prints the line, and returns AFZ_EXIT_ERROR. */
 int afz_complain(const afz_error *error);

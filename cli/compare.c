@@ -1,16 +1,14 @@
 #include "reports/compare/compare.h"
 #include "cli/cli.h"
 
-static int compare(const afz_options *options) {
-    afz_error error = {"compare takes two runs, OLD and NEW; or one, with --pair OLD=NEW"};
-    const int runs = options->operand_count;
-    if (runs != 2 && (runs != 1 || !options->pair_count)) return afz_complain(&error);
-    const afz_compare_request request = {.before = options->operands[0],
-                                         .after = options->operands[runs - 1],
+int afz_compare_runs(const char *before, const char *after, const afz_options *options) {
+    const afz_compare_request request = {.before = before,
+                                         .after = after,
                                          .only = options->only,
                                          .margins = options->margin,
                                          .pairs = options->pairs,
                                          .pair_count = options->pair_count};
+    afz_error error;
     afz_comparison *comparison = afz_comparison_make(&request, &error);
     if (!comparison) return afz_complain(&error);
     afz_comparison_warn(stderr, comparison);
@@ -18,6 +16,13 @@ static int compare(const afz_options *options) {
     const bool regressed = afz_comparison_regressed(comparison);
     afz_comparison_free(comparison);
     return regressed ? AFZ_EXIT_FINDING : AFZ_EXIT_CLEAN;
+}
+
+static int compare(const afz_options *options) {
+    const afz_error error = {"compare takes two runs, OLD and NEW; or one, with --pair OLD=NEW"};
+    const int runs = options->operand_count;
+    if (runs != 2 && (runs != 1 || !options->pair_count)) return afz_complain(&error);
+    return afz_compare_runs(options->operands[0], options->operands[runs - 1], options);
 }
 
 const afz_command afz_compare_command = {

@@ -7,11 +7,11 @@
 #include "core/words.h"
 #include "runner/worker.h"
 
-enum { COMMANDS = 9 };
+enum { COMMANDS = 10 };
 static const afz_command *const commands[COMMANDS] = {
-    &afz_fuzz_command,   &afz_check_command,  &afz_bench_command,
-    &afz_verify_command, &afz_report_command, &afz_compare_command,
-    &afz_probe_command,  &afz_list_command,   &afz_demo_command};
+    &afz_fuzz_command,   &afz_check_command,   &afz_bench_command, &afz_verify_command,
+    &afz_report_command, &afz_compare_command, &afz_probe_command, &afz_signoff_command,
+    &afz_list_command,   &afz_demo_command};
 
 int afz_complain(const afz_error *error) {
     fprintf(stderr, "attnfuzz: %s\n", error->text);
@@ -24,7 +24,7 @@ static void print_usage(FILE *to) {
           "usage: attnfuzz COMMAND [OPTION]... [key=value]...\n\n",
           to);
     for (int i = 0; i < COMMANDS; i++)
-        fprintf(to, "  %-8s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(to, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nexamples:\n"
           "  attnfuzz fuzz -k ./mine.so --time 60\n"
           "  attnfuzz check -k flash_mma nq=77 nk=333 d=64 dtype=bf16 causal=1\n"

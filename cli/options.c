@@ -42,6 +42,7 @@ static const option_row rows[] = {
     {"conventions", "WORDS", TEXT, AT(conventions), "what the tensors mean, as in 'lse=base2'", 0, 0},
     {"arch", "NAME|FILE", TEXT, AT(arch), "a profile of tensor cores, as in ampere", 0, 0},
     {"model", "NAME|FILE", TEXT, AT(model), "the model of this profile stands in for the GPU", 0, 0},
+    {"baseline", "RUN", TEXT, AT(baseline), "an earlier sign-off to compare with", 0, 0},
     {"oracle", "mpfr", TEXT, AT(oracle), "judge every element with MPFR alone; slow", 0, 0},
     {"timeout", "SECONDS", SECONDS, AT(timeout), "for a launch (default: 5, more for a large case)", 1e-3, 1e9},
     {"compile-timeout", "SECONDS", SECONDS, AT(compile_timeout), "for loading, and for prepare (default: 120)", 1e-3, 1e9},

@@ -40,9 +40,9 @@ bool afz_probe_run(afz_probe_report *report, const afz_options *options, afz_err
     return true;
 }
 
-static bool save(const char *path, const char *text, afz_error *error) {
+bool afz_probe_save(const char *path, const afz_probe_report *report, afz_error *error) {
     FILE *file = fopen(path, "we");
-    const bool written = file && fputs(text, file) >= 0;
+    const bool written = file && fputs(report->text, file) >= 0;
     return (file && fclose(file) == 0 && written) ||
            afz_fail(error, "cannot write %s: %s", path, strerror(errno));
 }
@@ -53,7 +53,8 @@ static int probe(const afz_options *options) {
     if (options->operand_count || !afz_probe_run(&report, options, &error))
         return afz_complain(&error);
     fputs(report.text, stdout);
-    if (options->output && !save(options->output, report.text, &error)) return afz_complain(&error);
+    if (options->output && !afz_probe_save(options->output, &report, &error))
+        return afz_complain(&error);
     return report.failed ? AFZ_EXIT_FINDING : AFZ_EXIT_CLEAN;
 }
 

@@ -115,7 +115,9 @@ bool afz_run_open(afz_run *run, afz_error *error) {
                                    .mpfr = mpfr_get_version(),
                                    .arch = o->arch ? o->arch : own_arch,
                                    .started = started,
-                                   .seed = run->seed};
+                                   .seed = run->seed,
+                                   .probe = run->probe,
+                                   .probe_failed = run->probe_failed};
     const struct sigaction once = {.sa_handler = on_interrupt,
                                    .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);

@@ -17,6 +17,8 @@ typedef struct afz_run {
     bool is_open;
     bool may_end_early; /* nothing that was asked for is lost if it is interrupted now */
     uint64_t seed;
+    const char *probe; /* for the first line of a sign-off */
+    bool probe_failed;
     char replay_options[1024];
     int last_findings; /* of the kernel that was fuzzed last */
     int64_t findings;  /* of all, once the run has ended */

@@ -26,8 +26,7 @@ static void restrain(afz_case *fitted, const afz_case *given, const afz_domain *
     }
 }
 
-/* The case as it is run on a kernel. Outside the domain, it is left for the kernel to decline. */
-static void case_for(afz_case *c, const afz_listed *listed, const afz_subject *subject) {
+void afz_listed_case(afz_case *c, const afz_listed *listed, const afz_subject *subject) {
     afz_error why;
     afz_case_parse(c, NULL, listed->text, &why);
     afz_case fitted = *c;
@@ -43,7 +42,7 @@ static bool all_fit_in_memory(const afz_case_list *list, const afz_run *run, afz
     for (const afz_subject *s = run->subjects; s < run->subjects + run->subject_count; s++)
         for (int i = 0; i < list->count; i++) {
             afz_case c;
-            case_for(&c, &list->of[i], s);
+            afz_listed_case(&c, &list->of[i], s);
             afz_machine share = run->machines[s->declared.device];
             share.memory /= fmin(run->options->jobs, list->count);
             if (!afz_case_fits(&c, &share, error))
@@ -94,7 +93,7 @@ static void find_wanted(pass *p, const afz_subject *subject) {
     while (!p->wanted && p->next < p->list->count) {
         const afz_listed *listed = &p->list->of[p->next++];
         char text[AFZ_CASE_TEXT];
-        case_for(&p->c, listed, subject);
+        afz_listed_case(&p->c, listed, subject);
         afz_case_format(text, &p->c);
         if (note(p, text) || listed->in_sequence) p->wanted = listed;
     }
@@ -175,7 +174,7 @@ static bool save_tensors(const afz_case_list *list, const afz_run *run, afz_erro
         .profile = o->arch ? &o->profile : NULL,
         .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR : AFZ_TIER_CPU};
     afz_case c;
-    case_for(&c, list->of, subject);
+    afz_listed_case(&c, list->of, subject);
     return afz_golden_save(o->save_tensors, &c, &options, error);
 }
 

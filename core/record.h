@@ -26,6 +26,8 @@ typedef struct afz_run_record {
     const char *version, *command; /* of attnfuzz; `fuzz`, `check`, ... */
     const char *gpu, *driver, *mpfr, *arch, *started;
     uint64_t seed;
+    const char *probe; /* of a sign-off: what `attnfuzz probe` prints */
+    bool probe_failed;
 } afz_run_record;
 
 typedef struct afz_trial_record {

@@ -183,6 +183,8 @@ static bool read_run(const afz_record_reader *reader, const json_t *line, afz_er
                                 .mpfr = text_of(line, "mpfr"),
                                 .arch = text_of(line, "arch"),
                                 .started = text_of(line, "started"),
+                                .probe = text_of(line, "probe"),
+                                .probe_failed = flag_of(line, "probe_failed"),
                                 .seed = json_is_string(seed)
                                             ? strtoull(json_string_value(seed), NULL, 10)
                                             : (uint64_t)json_integer_value(seed)};

@@ -185,6 +185,8 @@ char *afz_run_record_line(const afz_run_record *run) {
     put_text(line, "mpfr", run->mpfr);
     put_text(line, "arch", run->arch);
     put_text(line, "started", run->started);
+    put_text(line, "probe", run->probe);
+    if (run->probe_failed) put(line, "probe_failed", json_true());
     put(line, "seed",
         run->seed <= INT64_MAX ? json_integer((json_int_t)run->seed)
                                : json_sprintf("%" PRIu64, run->seed));

@@ -64,14 +64,26 @@ static void put_kernel(FILE *file, const afz_kernel_summary *kernel) {
     fputs("</testsuite>\n", file);
 }
 
+static void put_probe(FILE *file, const afz_probe_summary *probe) {
+    open_suite(file, "testsuite", "probe", (counts){.tests = 1, .failures = probe->failed});
+    open_test(file, "probe", "", "arithmetic");
+    fprintf(file, probe->failed ? "    <failure message=\"%s\">" : "    <system-out>%s\n",
+            afz_probe_title(probe));
+    afz_probe_write(file, probe, 0, afz_put_markup_part);
+    fprintf(file, "</%s>\n  </testcase>\n</testsuite>\n", probe->failed ? "failure" : "system-out");
+}
+
 void afz_junit_write(FILE *file, const afz_summary *summary) {
     const int unjudged = afz_summary_judged(summary) == 0;
     const counts own = {.tests = unjudged, .errors = unjudged};
     counts all = own;
+    all.tests += summary->probes.count;
+    all.failures += afz_probes_failed(summary);
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) add_counts(&all, kernel);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", file);
     open_suite(file, "testsuites", "attnfuzz", all);
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) put_kernel(file, kernel);
+    AFZ_EACH (afz_probe_summary, probe, summary->probes) put_probe(file, probe);
     if (unjudged) {
         open_suite(file, "testsuite", "attnfuzz", own);
         open_test(file, "attnfuzz", "", "run");

@@ -97,6 +97,11 @@ void afz_markdown_write(FILE *file, const afz_summary *summary) {
         afz_remarks_write(file, kernel, put_remark);
         if (summary->trials == 1) afz_closest_write(file, kernel, put_remark);
     }
+    AFZ_EACH (afz_probe_summary, probe, summary->probes) {
+        fprintf(file, "\n## %s\n\n    ", afz_probe_title(probe));
+        afz_probe_write(file, probe, 4, afz_put_plain);
+        putc('\n', file);
+    }
     put_errors(file, summary);
     put_timings(file, summary);
 }

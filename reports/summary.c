@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "reports/probes.h"
 #include "reports/words.h"
 
 /* What keeps memory flat. docs/results.md states them. */
@@ -174,9 +175,10 @@ static bool on_trial(void *state, const afz_trial_record *record, afz_error *err
 static bool on_run(void *state, const afz_run_record *record, afz_error *error) {
     reading *run = state;
     const char *command = record->command ? record->command : "";
-    run->searched = strcmp(command, "fuzz") == 0 || strcmp(command, "demo") == 0;
+    run->searched = strcmp(command, "fuzz") == 0 || strcmp(command, "demo") == 0 || record->probe;
     run->from_file = strcmp(command, "verify") == 0;
-    return count_name(&run->summary->runs, afz_run_words(record).text, MAX_RUNS) ||
+    return (count_name(&run->summary->runs, afz_run_words(record).text, MAX_RUNS) &&
+            afz_probes_add(run->summary, record)) ||
            afz_fail(error, "out of memory");
 }
 
@@ -223,6 +225,7 @@ static void kernel_release(void *item) {
 void afz_summary_free(afz_summary *summary) {
     if (!summary) return;
     afz_list_free(&summary->runs, NULL);
+    afz_list_free(&summary->probes, NULL);
     afz_list_free(&summary->warnings, NULL);
     afz_list_free(&summary->formats, NULL);
     afz_sweeps_free(&summary->sweeps);
@@ -239,7 +242,7 @@ int64_t afz_summary_judged(const afz_summary *summary) {
 }
 
 int64_t afz_summary_findings(const afz_summary *summary) {
-    int64_t findings = 0;
+    int64_t findings = afz_probes_failed(summary);
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) findings += kernel->findings.count;
     return findings;
 }

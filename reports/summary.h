@@ -74,6 +74,7 @@ typedef struct afz_timed_case {
 struct afz_summary {
     afz_list runs;     /* of afz_counted, by the line that describes the machine and the seed */
     afz_list warnings; /* of afz_counted: what the reader should know of the files */
+    afz_list probes;   /* of afz_probe_summary */
     afz_list kernels;  /* of afz_kernel_summary */
     afz_list formats;  /* of afz_counted */
     afz_list timed;    /* of afz_timed_case */

@@ -138,6 +138,11 @@ void afz_text_write(FILE *file, const afz_summary *summary) {
         afz_flow(file, run->name, 0, 0);
         putc('\n', file);
     }
+    AFZ_EACH (afz_probe_summary, probe, summary->probes) {
+        fprintf(file, "\n%s\n  ", afz_probe_title(probe));
+        afz_probe_write(file, probe, 2, afz_put_plain);
+        putc('\n', file);
+    }
     if (!summary->trials) {
         fputs("\nnothing judged: the run holds no trial\n", file);
         return;

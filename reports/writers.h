@@ -3,6 +3,7 @@
 #define AFZ_REPORTS_WRITERS_H
 
 #include "reports/escape.h"
+#include "reports/probes.h"
 #include "reports/words.h"
 
 void afz_text_write(FILE *file, const afz_summary *summary);

@@ -8,12 +8,23 @@
 
 enum { KB = 1000 };
 
+static void put_probes(FILE *file, const afz_summary *summary, long end) {
+    AFZ_EACH (afz_probe_summary, probe, summary->probes) {
+        if (!afz_html_has_room(file, end)) continue;
+        fprintf(file, "<h3 class=\"%s\">%s</h3><pre style=\"max-height:none\">",
+                afz_html_tone(probe->failed ? AFZ_FAULTY : AFZ_CLEAN), afz_probe_title(probe));
+        afz_probe_write(file, probe, 0, afz_put_markup_part);
+        fputs("</pre>\n", file);
+    }
+}
+
 /* A section may fill the page up to its `end`, so what one leaves goes to the next. */
 static const struct section {
     const char *id, *title, *lead;
     void (*write)(FILE *file, const afz_summary *summary, long end);
     long end;
 } sections[] = {
+    {"probe", "Arithmetic", "As the probe measured it.", put_probes, 100L * KB},
     {"findings", "Findings", "", afz_html_findings, 1000L * KB},
     {"overview", "Kernels", "Errors here mix all formats and inputs.", afz_html_overview,
      1400L * KB},
