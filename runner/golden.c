@@ -4,24 +4,69 @@
 
 #include "core/files/safetensors.h"
 #include "core/files/saved.h"
+#include "core/generate.h"
 #include "runner/captured.h"
 
 enum { ANSWERS = 4 };
+
+/* The exact value and the limit of each gradient, by afz_gradient. Both are in one allocation. */
+typedef double *gradient_answers[AFZ_GRADIENTS];
 
 /* An axis that is broadcast has length 1. Sinks and slopes are [hq], and descales [b, hkv]. */
 static afz_named_array input_of(const afz_problem *p, int role) {
     const afz_tensor *t = afz_problem_tensor(p, role);
     afz_array array = {t->data, (int)t->dtype, afz_dtype_size((int)t->dtype), .axes = 0};
-    const int first = role == AFZ_SINKS || role == AFZ_SLOPES;
-    for (int axis = first; axis < (role > AFZ_LSE ? 2 : 4); axis++)
+    const int primal = afz_role_primal(role), first = primal == AFZ_SINKS || primal == AFZ_SLOPES;
+    for (int axis = first; axis < (primal > AFZ_LSE ? 2 : 4); axis++)
         array.shape[array.axes++] = t->stride[axis] ? t->shape[axis] : 1;
     return (afz_named_array){afz_role_names[role], array};
 }
 
+static int64_t elements_of(const afz_problem *p, int gradient) {
+    const afz_tensor *t = afz_problem_tensor(p, AFZ_GRAD_OUT + gradient);
+    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
+}
+
+static bool find_gradients(gradient_answers answers, const afz_exam *exam, afz_error *error) {
+    afz_grad_cell *cells[AFZ_GRADIENTS];
+    bool ok = afz_gradients_bound(cells, exam, error);
+    for (int g = AFZ_IN_DQ; ok && g < AFZ_GRADIENTS; g++) {
+        if (!cells[g]) continue;
+        const int64_t count = elements_of(&exam->problem, g);
+        answers[g] = calloc(2 * (size_t)count, sizeof(double));
+        ok = answers[g] || afz_fail(error, "out of memory for the exact gradients");
+        for (int64_t at = 0; ok && at < count; at++) {
+            answers[g][at] = cells[g][at].exact;
+            answers[g][count + at] = cells[g][at].limit;
+        }
+    }
+    free(cells[0]);
+    return ok;
+}
+
+/* Returns how many arrays it lists. */
+static int list_gradients(afz_named_array *arrays, gradient_answers answers, const afz_problem *p) {
+    static const char *const names[AFZ_GRADIENTS][2] = {{NULL},
+                                                        {"exact_dq", "dq_limit"},
+                                                        {"exact_dk", "dk_limit"},
+                                                        {"exact_dv", "dv_limit"},
+                                                        {"exact_dbias", "dbias_limit"},
+                                                        {"exact_dsinks", "dsinks_limit"}};
+    int count = 0;
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        for (int n = 0; answers[g] && n < 2; n++, count++) {
+            arrays[count] = (afz_named_array){names[g][n], input_of(p, AFZ_GRAD_OUT + g).array};
+            arrays[count].array.data = answers[g] + n * elements_of(p, g);
+            arrays[count].array.type = AFZ_F64;
+            arrays[count].array.size = sizeof(double);
+        }
+    return count;
+}
+
 static bool save(const char *path, const afz_case *c, const afz_exam *exam,
-                 const afz_verify_options *options, afz_error *error) {
+                 gradient_answers gradients, const afz_verify_options *options, afz_error *error) {
     const afz_problem *p = &exam->problem;
-    afz_named_array arrays[ANSWERS + AFZ_ROLES] = {
+    afz_named_array arrays[ANSWERS + AFZ_GRADIENTS + AFZ_ROLES] = {
         {"exact", {.data = exam->exact, .axes = 4}},
         {"limit", {.data = exam->limit, .axes = 4}},
         {"exact_lse", {.data = exam->exact_lse, .axes = 3}},
@@ -32,6 +77,7 @@ static bool save(const char *path, const afz_case *c, const afz_exam *exam,
         arrays[count].array.size = sizeof(double);
         memcpy(arrays[count].array.shape, p->out.shape, sizeof p->out.shape);
     }
+    count += list_gradients(arrays + count, gradients, p);
     for (int size = 4; size > 0; size /= 2)
         for (int role = 0; role < AFZ_ROLES; role++) {
             const afz_named_array input = input_of(p, role);
@@ -63,7 +109,9 @@ bool afz_golden_save(const char *path, const afz_case *c, const afz_verify_optio
         !afz_inputs_get(&inputs, c, error))
         return false;
     exam.problem = inputs.problem;
-    exam.problem.out.data = exam.problem.lse.data = NULL;
+    for (int role = 0; role < AFZ_ROLES; role++)
+        if (!afz_role_is_input(role)) afz_problem_tensor(&exam.problem, role)->data = NULL;
+    gradient_answers gradients = {NULL};
     exam.exact = calloc(doubles, sizeof(double));
     bool ok = exam.exact || afz_fail(error, "out of memory for the exact output");
     if (ok) {
@@ -74,8 +122,10 @@ bool afz_golden_save(const char *path, const afz_case *c, const afz_verify_optio
         ok = afz_verify_judge(&result, &exam, &inputs.facts, options, error) &&
              (result.verdict != AFZ_DECLINED ||
               afz_fail(error, "the case has no limits: %s", result.detail)) &&
-             save(path, c, &exam, options, error);
+             (!c->grad || find_gradients(gradients, &exam, error)) &&
+             save(path, c, &exam, gradients, options, error);
     }
+    for (int g = 0; g < AFZ_GRADIENTS; g++) free(gradients[g]);
     free(exam.exact);
     afz_inputs_free(&inputs);
     return ok;

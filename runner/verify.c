@@ -35,7 +35,7 @@ bool afz_verify_describe(afz_case *c, afz_verifying *v, const char *words,
     const bool read = afz_verify_read_keys(v, all, error);
     free(all);
     if (!read || !afz_verify_fit_shapes(v, error) || !afz_verify_make_case(c, v, error) ||
-        !afz_verify_choose_formats(c, v, error))
+        !afz_verify_choose_formats(c, v, error) || !afz_verify_fit_gradients(c, v, error))
         return false;
     if (conventions.exclusive_window && (v->typed & afz_key_bit(AFZ_KEY(window)))) {
         if (c->window[0] == 0) return afz_fail(error, "an exclusive window holds at least 1 key");
@@ -46,17 +46,23 @@ bool afz_verify_describe(afz_case *c, afz_verifying *v, const char *words,
 }
 
 bool afz_verify_load_all(afz_problem *p, afz_verifying *v, const afz_case *c, afz_error *error) {
-    if (!afz_memory_require(afz_case_problem(p, c), afz_host_memory(), "host", error)) return false;
+    const double bytes = afz_case_problem(p, c);
+    if (!afz_memory_require(bytes + (double)afz_gradients_scratch_size(p), afz_host_memory(),
+                            "host", error))
+        return false;
     int32_t *lengths = calloc(2 * (size_t)c->b, sizeof *lengths);
     if (!lengths) return afz_fail(error, "out of memory");
     for (int64_t i = 0; i < 2 * c->b; i++)
         lengths[i] = (int32_t)afz_length_at(i < c->b ? &c->nq : &c->nk, i % c->b);
     p->q_lengths = p->host_q_lengths = lengths;
     p->k_lengths = p->host_k_lengths = lengths + c->b;
-    for (int role = 0; role < AFZ_GRAD_OUT; role++)
-        if (v->saved.arrays[role].data &&
-            !afz_verify_load(afz_problem_tensor(p, role), v, c, role, error))
+    for (int role = 0; role < AFZ_ROLES; role++) {
+        afz_tensor *t = afz_problem_tensor(p, role);
+        if (!v->saved.arrays[role].data) continue;
+        if ((role >= AFZ_GRAD_OUT && !afz_verify_gradient_format(t, v, c, role, error)) ||
+            !afz_verify_load(t, v, c, role, error))
             return false;
+    }
     return true;
 }
 
@@ -76,14 +82,26 @@ static void hint(afz_verifying *v, const afz_case *c) {
         afz_verify_note(v, "PyTorch's is_causal needs align=top-left");
 }
 
-/* The third: attention written as three separate operations rounds more than `flash` allows. */
-static void hint_contract(afz_verifying *v, afz_exam *exam, afz_verify_options options) {
-    options.contract = "flash rounded_scores normalised_p";
+static bool meets(const char *contract, afz_exam *exam, afz_verify_options options) {
+    options.contract = contract;
     afz_result again;
     afz_error unused;
-    if (afz_verify_judge(&again, exam, &(afz_facts){0}, &options, &unused) &&
-        again.verdict == AFZ_PASS)
-        afz_verify_note(v, "it meets the contract of unfused attention, '%s'", options.contract);
+    return afz_verify_judge(&again, exam, &(afz_facts){0}, &options, &unused) &&
+           again.verdict == AFZ_PASS;
+}
+
+/* The third: attention written as three separate operations rounds more than `flash` allows, and so
+ * do most backward passes. */
+static void hint_contract(afz_verifying *v, afz_exam *exam, afz_verify_options options,
+                          const afz_result *result) {
+    const char *usual = "flash grad_rounded_p grad_partials";
+    const char *unfused = exam->problem.grad_out.data
+                              ? "flash rounded_scores normalised_p grad_rounded_p grad_partials"
+                              : "flash rounded_scores normalised_p";
+    if (result->witness.gradient && meets(usual, exam, options))
+        afz_verify_note(v, "it meets the contract '%s'", usual);
+    else if (meets(unfused, exam, options))
+        afz_verify_note(v, "it meets the contract of unfused attention, '%s'", unfused);
 }
 
 static bool judge(afz_result *result, afz_inputs *inputs, afz_verifying *v, const afz_case *c,
@@ -93,9 +111,9 @@ static bool judge(afz_result *result, afz_inputs *inputs, afz_verifying *v, cons
     afz_exam exam = {.problem = inputs->problem};
     if (!afz_verify_judge(result, &exam, &(afz_facts){0}, &options, error)) return false;
     if (result->verdict == AFZ_FAIL) afz_survey_host(result, &exam);
-    if (result->verdict == AFZ_FAIL) hint(v, c);
+    if (result->verdict == AFZ_FAIL && !result->witness.gradient) hint(v, c);
     if (result->kind == AFZ_LIMIT && !options.contract && afz_dtype_size((int)c->dtype) == 2)
-        hint_contract(v, &exam, options);
+        hint_contract(v, &exam, options, result);
     if (*v->notes)
         afz_append(result->detail, sizeof result->detail, "%s%s", *result->detail ? "; " : "",
                    v->notes);

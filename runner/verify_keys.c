@@ -10,7 +10,7 @@
 static const char *const meanings[] = {
     "nq nk scale softcap causal align window first_keys chunk alibi", NULL};
 static const char *const descriptions[] = {
-    "b hq hkv d dv dtype kv_dtype out_dtype bias_dtype mask bias sinks "
+    "b hq hkv d dv dtype kv_dtype out_dtype bias_dtype mask bias sinks grad "
     "q_layout k_layout v_layout out_layout",
     NULL};
 

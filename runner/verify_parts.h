@@ -44,6 +44,15 @@ bool afz_verify_make_case(afz_case *c, const afz_verifying *v, afz_error *error)
 /* Sets the case's formats, and names those of opaque arrays. */
 bool afz_verify_choose_formats(afz_case *c, afz_verifying *v, afz_error *error);
 
+/* Sets the case's `grad`, and the views of dout and the gradients. Forgets those that it leaves
+ * out. */
+bool afz_verify_fit_gradients(afz_case *c, afz_verifying *v, afz_error *error);
+
+/* Gives a gradient of afz_case_problem's the format of its array. A wide one keeps its tensor's, if
+ * that holds all its values. */
+bool afz_verify_gradient_format(afz_tensor *tensor, afz_verifying *v, const afz_case *c, int role,
+                                afz_error *error);
+
 /* Whether `dtype` holds every used value of the array. */
 bool afz_verify_holds(const afz_verifying *v, const afz_case *c, afz_role role, int dtype);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/generate.h"
 #include "core/words.h"
 #include "runner/verify_parts.h"
 
@@ -42,10 +43,11 @@ static bool next_row(walk *w) {
     w->at[2] = 0;
     if (w->rows && ++w->at[1] < w->view->shape[1]) return true;
     w->at[1] = 0;
-    const bool keys = w->role == AFZ_K || w->role == AFZ_V;
-    const bool scores = w->role == AFZ_MASK || w->role == AFZ_BIAS;
+    const int primal = afz_role_primal(w->role);
+    const bool keys = afz_role_has_keys(primal);
+    const bool scores = primal == AFZ_MASK || primal == AFZ_BIAS;
     while (++w->at[0] < w->view->shape[0]) {
-        w->rows = w->role > AFZ_LSE ? 1 : used_length(w, keys ? &w->c->nk : &w->c->nq, 2);
+        w->rows = primal > AFZ_LSE ? 1 : used_length(w, keys ? &w->c->nk : &w->c->nq, 2);
         w->columns = scores ? used_length(w, &w->c->nk, 3) : w->view->shape[3];
         if (w->rows) return true;
     }
@@ -177,9 +179,10 @@ static bool refuse_element(const walk *w, const afz_array *array, double x, cons
 static const char *objection(afz_role role, double x, int dtype) {
     const float narrow = (float)x;
     if (role == AFZ_MASK) return x < 0 ? "an additive mask must be floats, and named bias" : NULL;
-    if (role != AFZ_OUT && role != AFZ_LSE && !isfinite(narrow) && !(role == AFZ_BIAS && x < 0))
+    if (afz_role_is_input(role) && !isfinite(narrow) && !(role == AFZ_BIAS && x < 0))
         return isfinite(x) ? "inputs must fit float32" : "inputs must be finite";
-    if (role >= AFZ_Q_DESCALE && narrow <= 0) return "a descale must be positive";
+    if (role >= AFZ_Q_DESCALE && role <= AFZ_V_DESCALE && narrow <= 0)
+        return "a descale must be positive";
     return dtype == AFZ_F32 || is_held(x, dtype)
                ? NULL
                : "the format that was typed does not hold it; save what the kernel read and wrote";
@@ -191,7 +194,7 @@ bool afz_verify_load(afz_tensor *tensor, afz_verifying *v, const afz_case *c, af
     const int dtype = (int)tensor->dtype;
     tensor->data = calloc((size_t)afz_tensor_bytes(tensor), 1);
     if (!tensor->data) return afz_fail(error, "out of memory for %s", afz_role_names[role]);
-    for (int axis = 0; axis < 2 && role > AFZ_LSE; axis++)
+    for (int axis = 0; axis < 2 && role > AFZ_LSE && role < AFZ_GRAD_OUT; axis++)
         if (v->views[role].shape[axis] == 1) tensor->stride[axis] = 0;
     bool rounded = false;
     for (walk w = walk_of(v, c, role); next_row(&w);)

@@ -269,9 +269,10 @@ static bool rule(afz_result *result, afz_grad_cell *cells[AFZ_GRADIENTS], const 
 }
 
 bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_error *error) {
-    if (!exam->problem.grad_out.data || result->verdict == AFZ_FAIL ||
-        result->verdict == AFZ_DECLINED)
-        return true;
+    bool given = false;
+    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
+        given |= afz_gradient_tensor(&exam->problem, gradient)->data != NULL;
+    if (!given || result->verdict == AFZ_FAIL || result->verdict == AFZ_DECLINED) return true;
     afz_grad_cell *cells[AFZ_GRADIENTS];
     const bool ok = afz_gradients_bound(cells, exam, error) && rule(result, cells, exam, error);
     free(cells[0]);

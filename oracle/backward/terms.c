@@ -69,7 +69,7 @@ static void sum_errors(afz_grad_sum *s, const afz_contract *c, span n) {
     s->row.sums = both(afz_sum_error(t, count, sight, parts, false), stored);
     afz_row_mix(&s->row, both(afz_sum_error(t, count, sight, parts, true), stored),
                 t->p_unit + t->v_unit, t->p_unit + t->v_unit + t->dot);
-    const double narrow = stores + (c->grad_partials ? parts : 0) + (s->again > 0);
+    const double narrow = stores + (c->grad_partials ? count : 0) + (s->again > 0);
     const double underflow = t->out.min_normal * (c->flush ? 1 : t->out.unit);
     s->tiny = (count + parts) * AFZ_FLUSHED + narrow * underflow * (1 + s->row.sums);
     /* The worst-case error is at least `sums` times the size of any partial sum. */
@@ -94,9 +94,12 @@ static void sum_terms(afz_grad_sum *s, const afz_terms *forward, const afz_probl
     p.out.dtype = afz_gradient_tensor(problem, gradient)->dtype;
     p.v.dtype = afz_problem_tensor(problem, afz_gradient_operand(gradient))->dtype;
     c.v = gradient == AFZ_IN_DV ? dout_format(problem, &c) : -1;
+    const span n = span_of(problem, gradient);
+    /* Autograd gives each pair of a broadcast bias its gradient, and then adds those up. */
+    c.grad_partials |= gradient == AFZ_IN_DBIAS && n.runs * n.length > 1;
     c.partials = c.grad_partials ? (int)p.out.dtype : -1;
     c.accumulator = -1;
-    c.p_scale = c.promote = c.splits = 0;
+    c.p_scale = c.promote = c.promote_narrow = c.splits = 0;
     const afz_facts facts = {.fair_columns = 1}; /* each column says whether it is */
     afz_terms_make(&s->terms, &p, &c, forward->profile, &(afz_conventions){0}, &facts);
     if (gradient > AFZ_IN_DV) s->terms.v_unit = s->terms.block_error = 0;
@@ -105,7 +108,7 @@ static void sum_terms(afz_grad_sum *s, const afz_terms *forward, const afz_probl
     s->row.tiny = afz_max(s->terms.p_tiny, AFZ_FLUSHED);
     /* The forward tier's error in the LSE and in D comes on top of this tier's own. */
     s->row.own = 4 * (forward->own + 0x1p-29 * (p.dv + (p.nk + 1) / AFZ_ROW_ROUNDINGS));
-    sum_errors(s, &c, span_of(problem, gradient));
+    sum_errors(s, &c, n);
 }
 
 static bool is_symmetric(const afz_profile *profile) {
