@@ -29,7 +29,7 @@ static const afz_kernel kernels[] = {
      .contract = "flash scaled_q", RECIPE(.forward = {.scaled_q = true, .empty_rows_nan = true})},
 
     {KERNEL("allowance/grad_rounded_p", "rounds P before it forms dS"), .formats = HALF,
-     .features = MASKED " sinks grad", .contract = "flash grad_rounded_p",
+     .features = MASKED " sinks out_dtype grad", .contract = "flash grad_rounded_p",
      RECIPE(.grad_rounded_p = true)},
     {KERNEL("allowance/grad_partials", "rounds each tile's part of a gradient to its format"),
      .formats = HALF, .features = MASKED " grad", .contract = "f32 grad_partials",

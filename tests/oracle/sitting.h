@@ -36,4 +36,18 @@ afz_result sitting_judge(const sitting *s);
 /* The next of a seeded sequence of whole numbers from `low` to `high`. */
 int sitting_draw(uint64_t *state, int low, int high);
 
+/* The most queries, keys and channels of drawn cases, and whether they ask for gradients. */
+typedef struct sitting_range {
+    int queries, keys, channels;
+    bool gradients;
+} sitting_range;
+
+/* Checks a case for each pair of features, in each round. One without gradients is answered. */
+void sitting_for_each_pair(void (*check)(sitting *s), int rounds);
+void sitting_for_each_pair_in(void (*check)(sitting *s), int rounds, sitting_range range);
+
+/* Holds the gradients of `exam`, which has the sitting's inputs, against the CPU's float64 tier.
+ * Its limits may be up to `inflation` times those. */
+void sitting_compare_gradients(const sitting *s, const afz_exam *exam, double inflation);
+
 #endif

@@ -47,7 +47,7 @@ static void lay_out(mirror *m, const sitting *s) {
     const afz_problem *host = &s->exam.problem;
     afz_problem *p = &m->exam.problem;
     m->used = 0;
-    m->exam.scratch = take(m, NULL, afz_gpu_scratch_size(host));
+    m->exam.scratch = take(m, NULL, afz_gpu_scratch_size(host) + afz_gradients_scratch_size(host));
     for (int role = 0; role < AFZ_ROLES; role++) {
         const afz_tensor *t = afz_problem_tensor(host, role);
         if (t->data) afz_problem_tensor(p, role)->data = take(m, t->data, afz_tensor_bytes(t));
@@ -428,6 +428,20 @@ Test(gpu, generation_gives_the_same_bits) {
                       words, sitting_draw(&state, 0, 15), i % 7 * 11, i);
         compare_generation(&s);
     }
+}
+
+static void compare_gradients(sitting *s) {
+    mirror m;
+    poison_tails(&s->exam.problem);
+    mirror_begin(&m, s);
+    sitting_compare_gradients(s, &m.exam, MOST_INFLATION);
+    CUDA(cudaFree(m.memory));
+}
+
+Test(gpu, gradients_match_the_cpu) {
+    require_gpu();
+    sitting_for_each_pair_in(compare_gradients, 3, (sitting_range){70, 150, 20, true});
+    sitting_for_each_pair_in(compare_gradients, 1, (sitting_range){40, 40, 300, true});
 }
 
 #endif

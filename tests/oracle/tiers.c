@@ -6,71 +6,6 @@
 #include "oracle/mpfr/tier.h"
 #include "tests/oracle/sitting.h"
 
-/* Each is a feature, in up to four forms. No two set the same key. */
-static const char *const features[][4] = {
-    {"hkv=1", "hkv=2"},
-    {"scale=0", "scale=-0.7", "scale=3"},
-    {"causal=1"},
-    {"align=top-left"},
-    {"window=5,3", "window=70,-1", "window=-1,0", "window=9,9 first_keys=4"},
-    {"chunk=7", "chunk=64"},
-    {"mask=random", "mask=blocks block=4 mask_empty=both", "mask=pad-left mask_broadcast=hq",
-     "mask=tree"},
-    {"bias=normal bias_broadcast=k", "bias=large", "bias=inf", "bias=least bias_dtype=f32"},
-    {"softcap=0.5", "softcap=30"},
-    {"alibi=absolute", "alibi=signed"},
-    {"sinks=1"},
-    {"dv=1", "dv=19"},
-    {"dtype=bf16", "dtype=f32", "dtype=e4m3 descale=batch", "kv_dtype=e5m2 descale=head"},
-    {"out_dtype=f32", "out_dtype=e4m3"},
-};
-
-static const char *const contracts[] = {
-    "flash",
-    "f32",
-    "flash8 promote=128 p_scale=256",
-    "flash scaled_q rounded_sum tanh_approx poly_exp",
-    "flash rounded_scores normalised_p",
-    "f32 tf32 flush v=bf16 partials=bf16 splits=4",
-    "flash accumulator=f16 alibi_by_key fused_rescale",
-};
-
-static void begin_with_pair(sitting *s, uint64_t *state, int first, int second) {
-    char words[256] = "";
-    for (int f = 0; f < AFZ_COUNT(features); f++) {
-        if (f != first && f != second && sitting_draw(state, 0, 5)) continue;
-        int form = sitting_draw(state, 0, 3);
-        while (!features[f][form]) form = sitting_draw(state, 0, 3);
-        afz_append(words, sizeof words, "%s ", features[f][form]);
-    }
-    for (int k = 0; k < 2; k++) {
-        afz_append(words, sizeof words, "%s=%d", k ? "nk" : "nq",
-                   sitting_draw(state, 1, k ? 150 : 5));
-        afz_append(words, sizeof words, ",%d ", sitting_draw(state, 0, 3));
-    }
-    const afz_key *values = AFZ_KEY(values);
-    afz_append(words, sizeof words, "values=%s ",
-               values->names[sitting_draw(state, 0, (int)values->high)]);
-    afz_append(words, sizeof words, "d=%d ", sitting_draw(state, 1, 20));
-    afz_append(words, sizeof words, "strength=%d ", sitting_draw(state, 0, 15));
-    afz_append(words, sizeof words, "seed=%d", sitting_draw(state, 0, 1 << 30));
-    sitting_begin(s, contracts[sitting_draw(state, 0, AFZ_COUNT(contracts) - 1)], "b=2 hq=4 %s",
-                  words);
-}
-
-static void for_each_pair(void (*check)(sitting *s), int rounds) {
-    uint64_t state = 1;
-    for (int round = 0; round < rounds; round++)
-        for (int first = 0; first < AFZ_COUNT(features); first++)
-            for (int second = first; second < AFZ_COUNT(features); second++) {
-                sitting s;
-                begin_with_pair(&s, &state, first, second);
-                sitting_answer(&s);
-                check(&s);
-                sitting_end(&s);
-            }
-}
-
 static bool near(double a, double b) {
     return a == b || fabs(a - b) <= 1e-6 * fabs(b);
 }
@@ -119,7 +54,7 @@ static void check_against_mpfr(sitting *s) {
 }
 
 Test(tiers, agree_on_every_pair_of_features_in_every_instruction_set) {
-    for_each_pair(check_against_mpfr, 4);
+    sitting_for_each_pair(check_against_mpfr, 4);
 }
 
 /* In the first entry, which always has a row. */
@@ -157,7 +92,7 @@ static void check_own_bounds(sitting *s) {
 }
 
 Test(tiers, float64_and_coarse_mpfr_lie_within_their_own_bounds) {
-    for_each_pair(check_own_bounds, 4);
+    sitting_for_each_pair(check_own_bounds, 4);
 }
 
 static void check_rounded_answer(sitting *s) {
@@ -169,7 +104,7 @@ static void check_rounded_answer(sitting *s) {
 }
 
 Test(tiers, neither_fails_the_rounded_exact_output) {
-    for_each_pair(check_rounded_answer, 2);
+    sitting_for_each_pair(check_rounded_answer, 2);
 }
 
 /* A user's tensors can hold anything finite. Each tensor gets a random span of exponents. */
@@ -195,7 +130,7 @@ static void check_wild_values(sitting *s) {
 }
 
 Test(tiers, agree_on_values_of_any_size) {
-    for_each_pair(check_wild_values, 6);
+    sitting_for_each_pair(check_wild_values, 6);
 }
 
 Test(tiers, agree_on_many_blocks_and_on_scores_that_are_not_kept) {
