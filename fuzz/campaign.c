@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fuzz/engine.h"
+#include "fuzz/refusals.h"
 
 /* A cause's own cases are still tried now and then, as its needs are only a guess. */
 #define REVISIT_CHANCE 0.03
@@ -36,6 +37,7 @@ typedef struct search {
     afz_corpus corpus;
     afz_random random, echo_random;
     afz_proposer spare; /* for cases in place of those that are known to hang */
+    afz_refusals refusals;
     int64_t started;
     double deadline;
     bool seen[AFZ_COUNTERS];
@@ -46,6 +48,11 @@ static int any_of(afz_trait_set set, afz_random *r) {
     for (int64_t skip = afz_random_between(r, 1, __builtin_popcountll(set)); skip > 1; skip--)
         set &= set - 1;
     return __builtin_ctzll(set);
+}
+
+static void change_if_cheap(afz_case *c, const afz_case *changed, const search *s) {
+    const afz_machine *machine = &s->campaign->machine;
+    if (afz_case_cost(changed, machine) < 16 * afz_case_cost(c, machine)) *c = *changed;
 }
 
 /* Changes a case that is bound to meet a cause that has been found, so that it can show another. */
@@ -59,10 +66,15 @@ static void steer(afz_case *c, search *s) {
         const bool cheap = cause->kind != AFZ_HANG && !(cause->kind == AFZ_CRASH && *machine->gpu);
         if (step == 0 && cheap && afz_random_chance(&s->random, REVISIT_CHANCE)) return;
         afz_case steered = *c;
-        if (afz_trait_escape(&steered, any_of(cause->needs, &s->random), ledger->domain) &&
-            afz_case_cost(&steered, machine) < 16 * afz_case_cost(c, machine))
-            *c = steered;
+        if (afz_trait_escape(&steered, any_of(cause->needs, &s->random), ledger->domain))
+            change_if_cheap(c, &steered, s);
     }
+}
+
+static void avoid_refusals(afz_case *c, search *s) {
+    afz_case changed = *c;
+    afz_refusals_avoid(&changed, &s->refusals, s->campaign->ledger->domain, &s->random);
+    if (afz_case_differs(&changed, c)) change_if_cheap(c, &changed, s);
 }
 
 static bool should_start(const search *s) {
@@ -111,6 +123,7 @@ static bool start_trial(lane *l, search *s, afz_error *error) {
         for (int i = 0; i < REDRAWS && afz_ledger_expects_delay(s->campaign->ledger, &l->running.c);
              i++)
             afz_propose(&l->running.c, &s->spare, NULL);
+        avoid_refusals(&l->running.c, s);
         steer(&l->running.c, s);
     }
     return afz_worker_submit(&l->worker, &l->running.c, false, error);
@@ -138,6 +151,7 @@ static bool finish_trial(lane *l, search *s, afz_error *error) {
     l->busy = false;
     if (!fetch_next(l, error) || !afz_worker_collect(&result, &l->worker, error)) return false;
     plan_echoes(l, s, &result);
+    afz_refusals_note(&s->refusals, &t.c, result.verdict == AFZ_DECLINED);
     const bool going = result.verdict == AFZ_FAIL || start_trial(l, s, error);
     afz_coverage_of(&coverage, &t.c, &result);
     if (!t.is_echo) afz_engine_learn(&l->engine, &coverage);

@@ -9,7 +9,7 @@ import logging
 import re
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -99,6 +99,10 @@ def _attn_mask(case: Case) -> list[str]:
     return masks
 
 
+def _extremes(lengths: Sequence[int]) -> str:
+    return f"min_seqlen={min(lengths)}, max_seqlen={max(lengths)}"
+
+
 def _sdpa_source(backend: str, q: torch.Tensor, k: torch.Tensor, case: Case) -> Source:
     masks, options = _attn_mask(case), ["scale=scale"]
     packed = case.cu_seqlens_q is not None
@@ -119,8 +123,11 @@ def _sdpa_source(backend: str, q: torch.Tensor, k: torch.Tensor, case: Case) -> 
         setup = [
             "rows = cu_seqlens_q.long()",
             f"keys = {'rows' if same else 'cu_seqlens_k.long()'}",
-            "qq = jagged(q, rows).transpose(1, 2)",
-            "kk, vv = (jagged(x, keys).transpose(1, 2) for x in (k, v))",
+            f"qq = jagged(q, rows, {_extremes(case.host_q_lengths)}).transpose(1, 2)",
+            *(
+                f"{x * 2} = jagged({x}, keys, {_extremes(case.host_lengths)}).transpose(1, 2)"
+                for x in "kv"
+            ),
         ]
         inputs, result = "qq, kk, vv", ".transpose(1, 2).values()"
     call = f"out = sdpa({', '.join([inputs, *masks, *options])}){result}"
