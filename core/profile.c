@@ -8,10 +8,6 @@
 
 #include "core/words.h"
 
-/* ex2.approx is within 2 ulp of the correctly rounded result, and so within 2.5 of the exact. */
-const double afz_documented_errors[AFZ_FUNCTIONS] = {
-    [AFZ_EX2] = 5 * 0x1p-24, [AFZ_LG2] = 0x1p-22, [AFZ_RCP] = 0x1p-23, [AFZ_TANH] = 0x1p-11};
-
 static const struct {
     const char *name, *text;
 } files[] = {

@@ -10,6 +10,10 @@
 const char *const afz_instruction_names[] = {"mma.sync", "wgmma tcgen05", NULL};
 const char *const afz_function_names[] = {"ex2", "lg2", "rcp", "tanh", NULL};
 
+/* ex2.approx is within 2 ulp of the correctly rounded result, and so within 2.5 of the exact. */
+const double afz_documented_errors[AFZ_FUNCTIONS] = {
+    [AFZ_EX2] = 5 * 0x1p-24, [AFZ_LG2] = 0x1p-22, [AFZ_RCP] = 0x1p-23, [AFZ_TANH] = 0x1p-11};
+
 /* Subjects are numbered formats first, then functions. */
 enum { CARD = AFZ_ADDER_FORMATS + AFZ_FUNCTIONS, SUBJECTS, BOTH = AFZ_INSTRUCTIONS };
 

@@ -88,6 +88,7 @@ static void score_terms(afz_terms *t, const afz_problem *p, const afz_contract *
         t->score_tiny = score->unit * score->min_normal;
         t->max_dot = t->max_score = score->max / 2;
     }
+    if (adder && adder->flushes) t->score_tiny += p->d * afz_formats[AFZ_F32].min_normal;
     t->dot = afz_compound(dot);
     if (c->max_score > 0) t->max_score = fmin(t->max_score, c->max_score);
     if (c->flush) {

@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 import pytest
-from program import ROOT, run
+from program import run
 
 FAMILIES = (
     "normal|uniform|integers|outliers|flat|peaked|huge|negative|abyss|sink|tail|ramp|offset|"

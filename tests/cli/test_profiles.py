@@ -33,8 +33,14 @@ def test_a_file_gives_the_limits_of_the_name(run, trials):
 
 @pytest.mark.parametrize(
     "command",
-    ["check nq=1 --arch bad", "verify x.safetensors --arch bad", "fuzz -k model/bad"]
-    + ["probe --model bad", "signoff --arch bad", "signoff --arch ada --model bad"],
+    [
+        "check nq=1 --arch bad",
+        "verify x.safetensors --arch bad",
+        "fuzz -k model/bad",
+        "probe --model bad",
+        "signoff --arch bad",
+        "signoff --arch ada --model bad",
+    ],
 )
 def test_a_bad_profile_is_refused_with_its_line(refused, tmp_path, command):
     (tmp_path / "bad").write_text("# mine\n\nf16 products=4 aligned=23 kept=23 guard=1\n")
