@@ -1,11 +1,10 @@
 #include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "core/record.h"
+#include "core/record_lines.h"
 
 static const char *text_of(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
@@ -191,19 +190,8 @@ static bool read_run(const afz_record_reader *reader, const json_t *line, afz_er
     return !reader->on_run || reader->on_run(reader->state, &run, error);
 }
 
-/* Parsing takes most of the time, so threads parse a batch of lines, which are then read in order.
- */
-enum { BATCH_LINES = 1024, BATCH_BYTES = 1 << 22 };
-
-typedef struct parsed_line {
-    char *text;
-    bool is_last; /* the file ends with it, so it needs no newline */
-    json_t *json;
-    json_error_t why;
-} parsed_line;
-
 /* Runs that were joined end to end have more than one line with a format. */
-static bool read_line(const afz_record_reader *reader, bool *begun, const parsed_line *line,
+static bool read_line(const afz_record_reader *reader, bool *begun, const afz_parsed_line *line,
                       afz_error *error) {
     if (!line->text) return afz_fail(error, "out of memory");
     const bool ended = strchr(line->text, '\n');
@@ -218,38 +206,16 @@ static bool read_line(const afz_record_reader *reader, bool *begun, const parsed
     return is_run ? read_run(reader, json, error) : read_trial(reader, json, error);
 }
 
-/* Returns how many lines there are. */
-static int parse_batch(parsed_line *lines, char *text, FILE *file) {
-    int count = 0;
-    for (size_t bytes = 0;
-         count < BATCH_LINES && bytes < BATCH_BYTES && fgets(text, AFZ_RECORD_LINE, file);
-         bytes += strlen(text))
-        lines[count++] = (parsed_line){.text = strdup(text), .is_last = feof(file)};
-#pragma omp parallel for schedule(static) if (count == BATCH_LINES)
-    for (int i = 0; i < count; i++) lines[i].json = json_loads(lines[i].text, 0, &lines[i].why);
-    return count;
-}
-
-static void free_batch(parsed_line *lines, int count) {
-#pragma omp parallel for schedule(static) if (count == BATCH_LINES)
-    for (int i = 0; i < count; i++) json_decref(lines[i].json);
-    for (int i = 0; i < count; i++) free(lines[i].text);
-}
-
 bool afz_records_read(const afz_record_reader *reader, FILE *file, const char *name,
                       afz_error *error) {
-    char *text = malloc(AFZ_RECORD_LINE);
-    parsed_line *lines = malloc(BATCH_LINES * sizeof *lines);
+    afz_line_batch *batch = calloc(1, sizeof *batch);
     bool begun = false;
-    bool ok = (text && lines) || afz_fail(error, "out of memory");
+    bool ok = batch || afz_fail(error, "out of memory");
     long long number = 0;
-    for (int count = 0; ok && (count = parse_batch(lines, text, file));) {
+    for (int count = 0; ok && (count = afz_line_batch_read(batch, file));)
         for (int i = 0; ok && i < count; i++, number++)
-            ok = read_line(reader, &begun, &lines[i], error);
-        free_batch(lines, count);
-    }
-    free(lines);
-    free(text);
+            ok = read_line(reader, &begun, &batch->lines[i], error);
+    afz_line_batch_free(batch);
     if (!ok) return afz_fail(error, "%s:%lld: %s", name, number, error->text);
     if (ferror(file)) return afz_fail(error, "cannot read %s: %s", name, strerror(errno));
     return begun || afz_fail(error, "%s is not a results file: it has no whole line", name);

@@ -4,7 +4,8 @@
 
 #include "reports/compare/parts.h"
 
-enum { FEW_CASES = 5 }; /* below this, their scatter says little */
+/* Below the one, the scatter among cases says nothing; below the other, it may say too little. */
+enum { FEW_CASES = 5, SOME_CASES = 20 };
 #define CAP_AS_FACTOR 1.5
 #define CAP_IN_ULPS 0.5
 
@@ -41,8 +42,7 @@ static afz_trend trend_of(const afz_change *c, const test *t) {
     return fmax(-by.low, by.high) <= t->margin ? AFZ_SAME : AFZ_UNCLEAR;
 }
 
-/* A time has a scatter of its own, so even one case gives an interval. A case's samples drift
- * together, so their median is taken to be no surer than one of them. */
+/* From each case's own scatter, so even one case gives an interval. */
 static double radius_from_noise(const afz_match *matches, int64_t count, const test *t) {
     double variance = 0;
     int64_t n = 0;
@@ -79,6 +79,21 @@ static afz_change change_in(const afz_match *matches, int64_t count, const test 
     c.by.high = fmax(c.by.high, c.by.middle + radius);
     c.trend = trend_of(&c, t);
     return c;
+}
+
+/* Too few cases to stand for others can still show a large change in themselves. */
+static afz_change change_in_whole(const afz_part *all, const test *whole) {
+    test t = *whole;
+    t.chance /= 2;
+    const afz_change among = change_in(all->matches, all->count, &t);
+    if (is_time(t.measure) || among.trend != AFZ_UNCLEAR || among.cases >= SOME_CASES) return among;
+    const double radius = radius_from_noise(all->matches, all->count, &t);
+    afz_change within = among;
+    within.by.low = within.by.middle - radius;
+    within.by.high = within.by.middle + radius;
+    t.margin *= AFZ_PART_MARGINS;
+    within.trend = trend_of(&within, &t);
+    return within.trend == AFZ_WORSE || within.trend == AFZ_BETTER ? within : among;
 }
 
 static bool ranks_above(const afz_change *a, const afz_change *b, afz_measure measure) {
@@ -140,7 +155,7 @@ static bool measure_all(afz_pair *pair, const afz_list *parts, const afz_rules *
         const test t = {measure, rules->margins[measure], rules->chance / AFZ_MEASURES / 3,
                         room,    room + all->count,       room + 2 * all->count};
         afz_changes *changes = &pair->of[measure];
-        if (!isnan(t.margin)) changes->whole = change_in(all->matches, all->count, &t);
+        if (!isnan(t.margin)) changes->whole = change_in_whole(all, &t);
         if (changes->whole.cases < 2) continue;
         find_places(changes, parts, &t);
         find_extreme(changes, all, &t);

@@ -5,21 +5,31 @@
 
 #define NORMAL_QUARTILE_RANGE 1.349 /* in standard deviations */
 
-static afz_reading finite_reading(double value) {
-    return (afz_reading){.value = isfinite((float)value) ? (float)value : NAN};
+static afz_reading reading_of(double value, double scatter, double samples) {
+    return (afz_reading){isfinite((float)value) ? (float)value : NAN,
+                         scatter >= 0 ? (float)scatter : INFINITY,
+                         (int)fmin(fmax(samples - 1, 0), INT_MAX)};
 }
 
+/* A sum of squares e^2 varies by about the root of the sum of e^4, which is at most its largest
+ * term times itself. No error at all says nothing of how near there was to being some. */
 static afz_reading error_reading(const afz_errors *errors) {
-    const double logarithm = log(afz_figure_of(errors, AFZ_RELATIVE));
-    return finite_reading(logarithm < AFZ_LOG_OF_NO_ERROR ? AFZ_LOG_OF_NO_ERROR : logarithm);
+    const double relative = afz_figure_of(errors, AFZ_RELATIVE);
+    if (relative == 0) return reading_of(AFZ_LOG_OF_NO_ERROR, INFINITY, 0);
+    return reading_of(log(relative), errors->largest / sqrt(errors->error_squares) / 2,
+                      afz_bins_total(errors->ulps));
 }
 
+static afz_reading bias_reading(const afz_errors *errors) {
+    return reading_of(afz_figure_of(errors, AFZ_BIAS_ULPS),
+                      sqrt(errors->error_squares) / errors->ulp_sum, afz_bins_total(errors->ulps));
+}
+
+/* A case's samples drift together, so their median is taken to be no surer than one of them. */
 static afz_reading time_reading(const afz_result *result, const afz_timing *timing) {
     const bool timed = timing->samples > 0 && result->verdict != AFZ_FAIL;
-    afz_reading reading = finite_reading(timed ? log(timing->median_us) : NAN);
-    reading.scatter = (float)(timing->noise / NORMAL_QUARTILE_RANGE);
-    reading.freedom = (int)afz_imin(afz_imax(timing->samples, 1) - 1, INT_MAX);
-    return reading;
+    return reading_of(timed ? log(timing->median_us) : NAN, timing->noise / NORMAL_QUARTILE_RANGE,
+                      (double)timing->samples);
 }
 
 static bool make_room(afz_side_kernel *kernel) {
@@ -45,7 +55,7 @@ static bool on_trial(void *state, const afz_trial_record *trial, afz_error *erro
                       trial->known != NULL,
                       kernel->count,
                       {[AFZ_OF_ERROR] = error_reading(&r->errors),
-                       [AFZ_OF_BIAS] = finite_reading(afz_figure_of(&r->errors, AFZ_BIAS_ULPS)),
+                       [AFZ_OF_BIAS] = bias_reading(&r->errors),
                        [AFZ_OF_GRADIENTS] = error_reading(&r->gradient_errors),
                        [AFZ_OF_TIME] = time_reading(r, &r->timing),
                        [AFZ_OF_BACKWARD] = time_reading(r, &r->backward)}};

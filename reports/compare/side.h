@@ -18,7 +18,7 @@ typedef enum afz_measure {
 
 typedef struct afz_reading {
     float value;   /* NaN if it was not measured */
-    float scatter; /* of a time: the standard deviation of one sample's logarithm */
+    float scatter; /* its standard error, as far as the case alone shows */
     int freedom;   /* of that */
 } afz_reading;
 

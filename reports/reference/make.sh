@@ -29,6 +29,7 @@ write_cases() {
     for values in "${FAMILIES[@]}"; do write_case families "$shape d=128 dtype=f16 values=$values"; done
     for values in normal outliers; do write_case families "$shape d=128 dtype=bf16 values=$values"; done
     for n in 32 64 256; do write_case families "$shape d=$n dtype=f16"; done
+    write_case families "$shape d=128 dtype=f16 grad=1"
     write_case outliers "$shape d=128 dtype=f16 values=outliers"
     for n in 4096 16384 65536 262144 1048576; do
         # So many queries that no kernel splits the keys to fill the card.
@@ -37,7 +38,8 @@ write_cases() {
     for n in 256 1024 4096 16384 65536; do
         write_case narrow "nq=64 nk=$n d=128 dtype=e4m3 values=uniform"
     done
-    for n in 1024 2048 4096; do write_case prefill "b=4 hq=16 nq=$n d=128 dtype=bf16"; done
+    for n in 1024 2048 4096; do write_case prefill "hq=16 nq=$n d=128 dtype=bf16"; done
+    write_case backward "hq=16 nq=4096 d=128 dtype=bf16 grad=1"
     for n in 2048 8192 32768; do write_case decode "hq=64 hkv=8 nq=1 nk=$n d=64 dtype=bf16"; done
 }
 
@@ -70,7 +72,7 @@ make_run() { # KERNEL...
     done
     write_cases
     add check "$gpu" "$work/families" "$work"/{drift,narrow}/*
-    add bench "$gpu" "$work"/{prefill,decode}/*
+    add bench "$gpu" "$work"/{prefill,decode,backward}/*
     add bench "$few" "$work/prefill/102.case" "$work"/outliers/*
     add check "$cpu" "$work/families" "$work"/narrow/*
 }

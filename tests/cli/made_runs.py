@@ -15,7 +15,7 @@ def trial(number=0, kernel="k", error=1e-4, bias=0.0, us=None, noise=0.005, **fi
         "worst": 0.5,
         "ulps": "2: 600 400",
         "ratios": "18: 700 300",
-        "sums": f"0.001 {1000 * error**2} 1000 {bias} 1",
+        "sums": f"{4 * error} {1000 * error**2} 1000 {bias} 1",
     }
     if us:
         line["timing"] = {"median_us": us, "noise": noise, "samples": 200, "tflops": 100 / us}

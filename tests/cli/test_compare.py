@@ -156,8 +156,14 @@ def test_a_new_failure_is_a_regression_and_an_old_or_known_one_is_not(compare):
 
 
 @sanitize
-def test_a_single_case_settles_nothing(compare):
-    done = compare([trial()], [trial(error=1e-3)])
+def test_a_few_cases_settle_only_a_large_change(compare):
+    old = [trial(i) for i in range(3)]
+    done = compare(old, [trial(i, error=error) for i, error in enumerate([1e-4, 1e-3, 1e-1])])
+    assert done.returncode == 1 and row(done.stdout, "RMS error")[3] == "WORSE"
+    assert compare([trial(error=0)], [trial(error=0.01, bias=-9)]).stdout.endswith(
+        "REGRESSION: bias\n"
+    )
+    done = compare([trial()], [trial(error=1.15e-4)])
     assert done.returncode == 0 and "more cases would settle" in done.stdout
 
 
