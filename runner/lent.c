@@ -30,14 +30,16 @@ static void swap_modes(bool entering) {
 
 char *afz_python_verify(const afz_lent *tensors, const char *words, const char *contract,
                         const char *conventions, const char *arch, afz_error *error) {
-    const afz_verify_options options = {contract, conventions,
-                                        arch ? afz_profile_named(arch, error) : NULL, AFZ_TIER_CPU};
+    afz_profile profile;
+    if (arch && !afz_profile_load(&profile, arch, error)) return NULL;
+    const afz_verify_options options = {contract, conventions, arch ? &profile : NULL,
+                                        AFZ_TIER_CPU};
     char text[AFZ_CASE_TEXT];
     afz_trial_record record = {.kernel = "", .case_text = text};
     afz_verifying v = {0};
     afz_case c;
     swap_modes(true);
-    const bool judged = (!arch || options.profile) && borrow(&v.saved, tensors, error) &&
+    const bool judged = borrow(&v.saved, tensors, error) &&
                         afz_verify_arrays(&record.result, &c, &v, words, &options, error);
     swap_modes(false);
     afz_verify_close(&v);

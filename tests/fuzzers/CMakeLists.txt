@@ -22,6 +22,7 @@ function(afz_fuzzer name)
 endfunction()
 
 afz_fuzzer(case core/case*.c core/keys.c core/words.c core/dtype.c)
+afz_fuzzer(profile core/profile_text.c core/words.c core/dtype.c)
 afz_fuzzer(npy core/files/array.c core/files/npy.c)
 afz_fuzzer(safetensors core/files/array.c core/files/safetensors.c)
 afz_fuzzer(results core/record_read.c core/result.c reports/*.c)
