@@ -134,14 +134,15 @@ static bool launch_under_both_poisons(afz_trial *t) {
 
 static bool time_and_judge(afz_trial *t) {
     const uint64_t judged_hash = t->call.hash;
-    afz_timing timing = {0};
-    if (!afz_call_time(&timing, &t->call)) return false;
+    afz_timing timing = {0}, backward = {0};
+    if (!afz_call_time(&timing, &backward, &t->call)) return false;
     if (t->call.hash != judged_hash && !accept(t, NULL)) {
         if (!t->call.broken)
             rename_failure(t->call.result, AFZ_UNSTABLE, "wrong once it was timed");
         return false;
     }
     t->call.result->timing = timing;
+    t->call.result->backward = backward;
     return true;
 }
 

@@ -41,7 +41,8 @@ bool afz_call_wait(afz_call *call, int status, afz_totals *totals);
 /* Gathers the outputs and waits. If `watched`, the memory was totalled before the launch. */
 bool afz_call_collect(afz_call *call, int status, bool watched);
 
-/* Times the kernel on the stage as the last launch left it, and gathers the outputs again. */
-bool afz_call_time(afz_timing *timing, afz_call *call);
+/* Times the kernel on the stage as the last launch left it, and gathers the outputs again. The
+ * backward pass is timed apart, if the case has one. */
+bool afz_call_time(afz_timing *timing, afz_timing *backward, afz_call *call);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct rotation {
     afz_problem problems[MOST_COPIES];
     int count; /* that are prepared; the first is the stage itself */
     void *graph;
+    bool backward; /* the pass that is launched */
 } rotation;
 
 /* The bytes of one copy; 0 if the stage is scattered, and cannot be copied. */
@@ -49,8 +50,10 @@ static int launch_all(const rotation *r) {
     int status = 0;
     for (int i = 0; i < r->count && !status; i++) {
         afz_call_enter(r->call, AFZ_IN_KERNEL);
-        status = runner->kernel.launch(&r->problems[i], runner->backend.stream);
+        status = (r->backward ? runner->kernel.backward
+                              : runner->kernel.launch)(&r->problems[i], runner->backend.stream);
     }
+    r->call->in_backward = r->backward;
     return status;
 }
 
@@ -58,11 +61,12 @@ static int launch_all(const rotation *r) {
 static bool sample(double *seconds, const rotation *r) {
     const afz_runner *runner = r->call->runner;
     const afz_backend *backend = &runner->backend;
-    for (int i = 0; runner->kernel.workspace_policy == AFZ_WORKSPACE_ZERO_EACH && i < r->count; i++)
+    const bool cleared = runner->kernel.workspace_policy == AFZ_WORKSPACE_ZERO_EACH && !r->backward;
+    for (int i = 0; cleared && i < r->count; i++)
         if (r->problems[i].workspace)
             backend->zero(r->problems[i].workspace, (int64_t)r->problems[i].workspace_size);
     afz_call_enter(r->call, AFZ_IN_KERNEL);
-    if (afz_python_host) afz_python_host->reset();
+    if (afz_python_host && !r->backward) afz_python_host->reset();
     if (r->graph) backend->stall(); /* so that the clock does not count the graph's own launch */
     backend->clock_start();
     if (r->graph) backend->replay(r->graph);
@@ -71,15 +75,18 @@ static bool sample(double *seconds, const rotation *r) {
     return afz_call_wait(r->call, status, NULL);
 }
 
+static void drop_graph(rotation *r) {
+    if (r->graph) r->call->runner->backend.forget(r->graph);
+    r->graph = NULL;
+}
+
 static void capture(rotation *r) {
     const afz_backend *backend = &r->call->runner->backend;
     backend->capture_start();
     const int status = launch_all(r);
     r->graph = backend->capture_stop();
     afz_call_enter(r->call, AFZ_IN_HARNESS);
-    if (!status || !r->graph) return;
-    backend->forget(r->graph);
-    r->graph = NULL;
+    if (status) drop_graph(r);
 }
 
 static bool arrange(rotation *r, afz_timing *timing) {
@@ -142,7 +149,32 @@ static double least_bytes(const afz_problem *p) {
     return bytes;
 }
 
-bool afz_call_time(afz_timing *timing, afz_call *call) {
+/* One launch of each pass, with no graph. Gives the seconds of the backward one. */
+static bool sample_both(double *seconds, rotation *r) {
+    drop_graph(r);
+    r->backward = false;
+    if (!sample(seconds, r)) return false;
+    r->backward = true;
+    return sample(seconds, r);
+}
+
+/* By custom the backward pass counts as five products to the forward's two. It reads what that
+ * reads and writes, and writes as much again. Autograd launches from a thread of its own, which a
+ * graph does not capture. */
+static bool measure_backward(afz_timing *timing, const afz_timing *forward, rotation *r) {
+    const afz_case *c = r->call->runner->stage.c;
+    double once = 0;
+    if (!sample_both(&once, r)) return false;
+    if (once < SHORT_SECONDS && r->call->runner->backend.capture_start && !afz_python_host)
+        capture(r);
+    *timing = (afz_timing){.flops = 2 * afz_case_pairs(c) * (double)(3 * c->d + 2 * c->dv),
+                           .bytes = 2 * forward->bytes,
+                           .graph = r->graph,
+                           .cold = forward->cold};
+    return measure(timing, r);
+}
+
+bool afz_call_time(afz_timing *timing, afz_timing *backward, afz_call *call) {
     const afz_stage *stage = &call->runner->stage;
     rotation *r = calloc(1, sizeof *r);
     if (!r) return afz_call_step(call, afz_fail(call->error, "out of memory"));
@@ -153,9 +185,11 @@ bool afz_call_time(afz_timing *timing, afz_call *call) {
     /* Collecting poisons the outputs, so what is judged comes from one more sample alone. */
     double unused = 0;
     const bool timed = arrange(r, timing) && measure(timing, r) &&
-                       afz_call_collect(call, 0, false) && sample(&unused, r) &&
+                       (!stage->c->grad || measure_backward(backward, timing, r)) &&
+                       afz_call_collect(call, 0, false) &&
+                       (stage->c->grad ? sample_both(&unused, r) : sample(&unused, r)) &&
                        afz_call_collect(call, 0, false);
-    if (r->graph) stage->backend->forget(r->graph);
+    drop_graph(r);
     for (int i = 0; i < r->count; i++) afz_call_release(call, &r->problems[i]);
     afz_slot_free(&r->slot, stage->backend);
     free(r);

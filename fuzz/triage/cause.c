@@ -60,7 +60,7 @@ void afz_cause_make(afz_cause *cause, const afz_result *result, afz_theme theme,
     if (!theme && afz_failure_is_faint(result)) theme = AFZ_FAINT;
     if (!theme && (result->saw & AFZ_SAW_LARGE) && (needs & SCORE_MOVERS)) theme = AFZ_LARGE_SCORES;
     if (theme == AFZ_LARGE_SCORES) needs = features & ~SCORE_MOVERS;
-    if (theme == AFZ_FAINT) needs &= afz_traits_named("f32 f16 bf16 8bit nk_over_32768");
+    if (theme == AFZ_FAINT) needs &= afz_traits_named("f32 f16 bf16 8bit nk_over_32768 grad");
     if (theme == AFZ_EMPTY_ROW) needs = features & ~HIDERS & ~SHORTENERS;
     *cause = (afz_cause){.kind = result->kind, .theme = theme, .needs = needs};
     const size_t size = sizeof cause->signature;
@@ -99,7 +99,7 @@ bool afz_causes_are_one(const afz_cause *old, const afz_cause *other, afz_trait_
     if (old->theme == AFZ_FAINT || other->theme == AFZ_FAINT)
         return other->theme == AFZ_FAINT && is_in_values(old->kind) &&
                (old->theme == AFZ_FAINT || shows_faintly) &&
-               !((old->needs ^ other->needs) & afz_traits_named("nk_over_32768"));
+               !((old->needs ^ other->needs) & afz_traits_named("nk_over_32768 grad"));
     const bool stray = is_stray_access(old->kind) || is_stray_access(other->kind);
     const bool same_place = !((a ^ b) & ~afz_traits_named("strides"));
     if (((common & WRAPPING) && same_place) || (stray && a == b && (a & ADDRESSING))) return true;

@@ -51,6 +51,7 @@ class Problem(Structure):
         ("workspace_size", c_size_t),
         ("params", POINTER(c_int64)),
         *_all(c_void_p, "context state"),
+        *_all(Tensor, "grad_out grad_q grad_k grad_v grad_bias grad_sinks"),
     )
 
 
@@ -74,7 +75,7 @@ class Kernel(Structure):
         *_all(c_void_p, "context choose decline workspace_size"),
         ("prepare", Prepare),
         ("release", Release),
-        ("launch", Launch),
+        *_all(Launch, "launch backward"),
     )
 
 

@@ -27,7 +27,8 @@ def assert_attention(
 
     Tensors are PyTorch's, NumPy's or any other with DLPack, indexed batch, head, position, channel
     unless `layout=` says otherwise. `more` holds the case's keys (`causal=True`, `window=(127, 0)`)
-    and further tensors (`mask=`, `bias=`, `sinks=`, `lse=`); None stands for absent.
+    and further tensors (`mask=`, `bias=`, `sinks=`, `lse=`); None stands for absent. With
+    `dout=`, the gradients `dq=`, `dk=`, `dv=`, `dbias=` and `dsinks=` are judged too.
 
     Raises AssertionError for a wrong output, Inconclusive where the limit cannot tell, and Error
     for arguments that do not describe attention.
@@ -40,6 +41,8 @@ def assert_attention(
             tensors[name] = value
         elif value is not None:
             keys[name] = value
+    if "dout" in tensors:
+        keys.setdefault("grad", 1)  # a tensor's `grad` may be None, which must not pass unseen
     trial = _lent.verify(tensors, keys, contract, conventions, arch)
     if trial.verdict == "pass":
         return trial

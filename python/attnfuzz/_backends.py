@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 
 import torch
 import torch._dynamo.config
+import torch._functorch.config
 import torch._inductor.config
 
 from attnfuzz._case import Case
 from attnfuzz._kernel import Declaration, Decline, declaration_of, kernel
 from attnfuzz._phrases import fields_in, position, score_steps, visibility
 
-_SDPA = "gqa scale causal lengths strides channel_strides"
+_SDPA = "gqa scale causal lengths strides channel_strides grad"
 _SCORES = f"{_SDPA} dv mask bias"
 _FLEX = f"{_SCORES} window first_keys chunk softcap alibi"
 _HALVES, _ALL = "f16 bf16", "f32 f16 bf16"
@@ -37,16 +38,22 @@ class _Row(NamedTuple):
 # A row leaves out only what PyTorch refuses in every case. It refuses the rest for itself.
 _ROWS = {
     "cuda": {
-        "flash": _Row("FLASH_ATTENTION", _HALVES, f"{_SDPA} packed", "flash", "d=1..256"),
-        "efficient": _Row("EFFICIENT_ATTENTION", _ALL, f"{_SCORES} packed", "flash tf32x3"),
+        "flash": _Row(
+            "FLASH_ATTENTION", _HALVES, f"{_SDPA} packed", "flash grad_partials", "d=1..256"
+        ),
+        "efficient": _Row(
+            "EFFICIENT_ATTENTION", _ALL, f"{_SCORES} packed", "flash tf32x3 grad_rounded_p"
+        ),
         "cudnn": _Row("CUDNN_ATTENTION", _HALVES, f"{_SCORES} packed", "flash"),
         "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
         "flex": _Row("", _ALL, f"{_FLEX} lse", "flash"),
     },
     "cpu": {
-        "flash": _Row("FLASH_ATTENTION", _ALL, _SCORES.replace("dv", ""), "flash"),
+        "flash": _Row(
+            "FLASH_ATTENTION", _ALL, _SCORES.replace("dv", ""), "flash grad_accumulator=32"
+        ),
         "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
-        "flex": _Row("", _ALL, _FLEX, "flash"),
+        "flex": _Row("", _ALL, _FLEX.replace("grad", ""), "flash"),
     },
 }
 
@@ -225,6 +232,7 @@ def kernels() -> dict[str, Declaration]:
     dynamo: Any = torch._dynamo.config
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1 << 30
     torch._inductor.config.compile_threads = 1
+    torch._functorch.config.donated_buffer = False  # a timed backward pass runs again and again
     # Nested tensors log their reasons to refuse. As warnings, they become the case's.
     logging.getLogger("torch.nested._internal.sdpa").addFilter(_warn_instead)
     logging.getLogger("torch.fx._symbolic_trace").setLevel(logging.ERROR)

@@ -7,6 +7,7 @@ import torch
 
 from attnfuzz import _abi
 from attnfuzz._case import Case
+from attnfuzz._gradients import Gradients
 from attnfuzz._kernel import Declaration
 from attnfuzz._views import tensor_view, view
 from attnfuzz._workspace import Workspaces
@@ -56,7 +57,7 @@ def _describe(tensor: torch.Tensor) -> str:
     return f"{list(tensor.shape)} {str(tensor.dtype).removeprefix('torch.')} on {tensor.device}"
 
 
-def _deliver(place: torch.Tensor, result: object, name: str) -> None:
+def _checked(place: torch.Tensor, result: object, name: str) -> torch.Tensor:
     if not isinstance(result, torch.Tensor):
         raise WrongResult(f"it returned {type(result).__name__} for {name}, not a tensor")
     for aspect, word in (("shape", "shape"), ("dtype", "format"), ("device", "device")):
@@ -65,6 +66,11 @@ def _deliver(place: torch.Tensor, result: object, name: str) -> None:
                 f"it returned {name} with the wrong {word}: {_describe(result)}, "
                 f"not {_describe(place)}"
             )
+    return result
+
+
+def _deliver(place: torch.Tensor, given: object, name: str) -> None:
+    result = _checked(place, given, name)
     if result.data_ptr() != place.data_ptr() or result.stride() != place.stride():
         place.copy_(result.detach() if result.requires_grad else result)
 
@@ -106,6 +112,8 @@ class Call:
             workspace=self.workspaces.lend,
             **tensors,
         )
+        inputs = {"q": self.q, "k": self.k, "v": self.v}
+        self.gradients = Gradients(p, inputs, self.case, rows, keys) if p.grad_out.data else None
 
     def prepare(self) -> None:
         if self.declared.prepare:
@@ -117,15 +125,26 @@ class Call:
 
         Else an element that is never written could still hold the last launch's right answer.
         """
-        self.out.clone()
+        places = self.gradients.places.values() if self.gradients else ()
+        _held_together = [place.clone() for place in (self.out, *places)]
 
     def launch(self) -> None:
         self.workspaces.begin_launch()
         self.result = self.declared.function(self.q, self.k, self.v, self.case)
 
+    def backward(self) -> None:
+        assert self.gradients
+        result = self.out if self.result is None else self.result
+        out = _checked(self.out, result[0] if isinstance(result, tuple | list) else result, "out")
+        if not out.requires_grad and max(self.case.host_lengths) > 0:
+            raise WrongResult("it declares the feature grad, and autograd cannot differentiate out")
+        self.gradients.find(out, again=self.workspaces.poison == _abi.TIMED)
+
     def gather(self) -> None:
         """Put the result where the library looks for it. None means that it is there."""
         self.workspaces.check()
+        if self.gradients and self.gradients.found:
+            self.gradients.gather()
         result = self.result
         if result is None:
             return

@@ -83,6 +83,7 @@ class Host:
             prepare=_abi.Prepare(self._prepare),
             release=_abi.Release(self._release),
             launch=_abi.Launch(lambda p, _: self._attempt(self.calls[p[0].state].launch)),
+            backward=_abi.Launch(lambda p, _: self._attempt(self.calls[p[0].state].backward)),
             **{field: getattr(declared, field).encode() for field in words},
         )
 

@@ -57,6 +57,8 @@ _STRAY_READ = (
 
 def _reference(call: Call, tensor: str, index: list[int]) -> tuple[list[str], str]:
     """Return the lines that set `expected` in float64, if any can, and the element as given."""
+    if call.gradients and tensor.startswith("d"):
+        return [], call.gradients.element(tensor, index, call.case)
     case, b = call.case, index[0]
     nq, nk = case.host_q_lengths[b], case.host_lengths[b]
     row, keys = "b, h, i", f"b, h // {call.q.shape[1] // call.k.shape[1]}, :{nk}"
@@ -92,7 +94,7 @@ def _value_check(call: Call, order: _abi.Script) -> list[str]:
     # Where only the spread is too large, no one element is past its limit.
     allowed = error / 2 if error <= order.limit else order.limit
     return [
-        f"b, h, i = {index[0]}, {index[1]}, {index[2]}",
+        *([] if tensor.startswith("d") else [f"b, h, i = {index[0]}, {index[1]}, {index[2]}"]),
         *(lines or [f"expected = {order.exact}  # by MPFR"]),
         f"got = {element}.item()",
         f'print("{order.element.decode()} is", got, "and should be", expected)',
@@ -134,6 +136,9 @@ class ScriptWriter:
         if order.first:
             self.tensors, self.calls = Tensors(), []
         before, after = _check(call, order) if order.last else ([], [])
+        if call.gradients:
+            leaves, backward = call.gradients.source()
+            before, after = [*before, *leaves], [backward, "", *after]
         action = "\n".join([*before, self._action(name, call), "", *after]).strip()
         may_draw = "by MPFR" not in action
         self.calls.append("\n".join([*self._inputs(call, action, may_draw), "", action]))
@@ -158,11 +163,15 @@ class ScriptWriter:
     def _inputs(self, call: Call, action: str, may_draw: bool) -> list[str]:
         given = {"q": call.q, "k": call.k, "v": call.v}
         given |= {field: getattr(call.case, field) for field in fields_in(action)}
+        if call.gradients:
+            given["dout"] = call.gradients.dout
         lines = []
         for name, value in given.items():
             if isinstance(value, torch.Tensor):
                 pages = _used_pages(call.case) if name in ("k", "v") else None
-                source = self.tensors.source(name, value, may_draw and name in "qkv", pages)
+                source = self.tensors.source(
+                    name, value.detach(), may_draw and name in "qkv", pages
+                )
                 lines.append(f"{name} = {source}")
             elif value is not None and name not in ("state", "workspace"):
                 lines.append(f"{name} = {value!r}")

@@ -94,7 +94,7 @@ def attention(keys, t):
         s = s + t["alibi_slopes"].view(-1, 1, 1) * distance
 
     left, right = map(int, keys.get("window", "-1,-1").split(","))
-    visible = (j < nk) & (t.get("mask", torch.ones(())) != 0)
+    visible = (j < nk) & (t.get("mask", torch.ones(())) != 0) & (s > -math.inf)
     if "causal" in keys:
         visible = visible & (j <= p)
     if right >= 0:

@@ -22,6 +22,9 @@ NEEDED = {
     "poly_exp": ("f32", "nq=16 nk=16"),
     "tanh_approx": ("f32", "nq=16 nk=4 d=2 softcap=2"),
     "flush": ("flash", "nq=16 nk=200 values=tail"),
+    "grad_rounded_p": ("flash", "hq=16 nq=1 nk=64 d=8 grad=k values=peaked strength=2"),
+    "grad_partials": ("f32", "nq=100 nk=200 grad=1"),
+    "grad_accumulator": ("f32 grad_partials", "nq=4000 nk=4 d=8 grad=v dout=ones"),
 }
 
 FEATURES = [
