@@ -21,7 +21,7 @@ enum { FIRST_LONG = 256 };
 
 /* clang-format off */
 static const option_row rows[] = {
-    {"kernel", "KERNEL", SELECTOR, AT(kernels), "a built-in's name, plugin.so[:name], or 'family/*'", 0, 0},
+    {"kernel", "KERNEL", SELECTOR, AT(kernels), "a name, 'family/*', x.so[:f], x.py[:f], torch:flash", 0, 0},
     {"output", "RUN", TEXT, AT(output), "the run's folder (default: new, in attnfuzz-runs)", 0, 0},
     {"help", "", FLAG, AT(help), "print this", 0, 0},
     {"resume", "", FLAG, AT(resume), "add to the run that the folder holds", 0, 0},
@@ -45,7 +45,7 @@ static const option_row rows[] = {
     {"baseline", "RUN", TEXT, AT(baseline), "an earlier sign-off to compare with", 0, 0},
     {"oracle", "mpfr", TEXT, AT(oracle), "judge every element with MPFR alone; slow", 0, 0},
     {"timeout", "SECONDS", SECONDS, AT(timeout), "for a launch (default: 5, more for a large case)", 1e-3, 1e9},
-    {"compile-timeout", "SECONDS", SECONDS, AT(compile_timeout), "for loading, and for prepare (default: 120)", 1e-3, 1e9},
+    {"compile-timeout", "SECONDS", SECONDS, AT(compile_timeout), "for loading, prepare, and compiling (default: 120)", 1e-3, 1e9},
     {"min-judged", "N", WHOLE, AT(min_judged), "exit with 2 unless so many cases pass or fail", 0, 1e15},
     {"format", "FORMAT", TEXT, AT(format), "text (default), html, md, csv or junit", 0, 0},
     {"only", "WHAT", TEXT, AT(only), "precision or time", 0, 0},

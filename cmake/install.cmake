@@ -4,7 +4,7 @@
 if(SKBUILD)
   set_target_properties(attnfuzz PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS attnfuzz afz_library DESTINATION attnfuzz/bin)
-  install(DIRECTORY corpus include profiles DESTINATION attnfuzz PATTERN CMakeLists.txt EXCLUDE)
+  install(DIRECTORY corpus include known profiles DESTINATION attnfuzz PATTERN CMakeLists.txt EXCLUDE)
   return()
 endif()
 
@@ -16,7 +16,7 @@ set(data share/attnfuzz)
 set_target_properties(attnfuzz PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS afz_library)
 install(DIRECTORY include/attnfuzz TYPE INCLUDE)
-install(DIRECTORY corpus examples profiles python DESTINATION ${data}
+install(DIRECTORY corpus examples known profiles python DESTINATION ${data}
   PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs DESTINATION share/doc/attnfuzz PATTERN *.1 EXCLUDE)
 install(FILES LICENSE README.md DESTINATION share/doc/attnfuzz)

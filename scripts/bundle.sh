@@ -33,7 +33,7 @@ make_bundle() { # FOLDER
     mkdir -p "$1"
     touch "$1/.attnfuzz-bundle"
     copy_programs "$1"
-    tar -c --exclude=__pycache__ corpus docs examples include profiles python \
+    tar -c --exclude=__pycache__ corpus docs examples include known profiles python \
         tests/{conftest.py,accept,bench,cli,python} LICENSE pyproject.toml \
         scripts/{common,bisect}.sh reports/reference/make.sh | tar -x -C "$1"
     install scripts/bundle-dev "$1/dev"

@@ -5,7 +5,9 @@ import os
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("ATTNFUZZ", str(ROOT / "build" / "attnfuzz"))
@@ -17,6 +19,46 @@ def command(*args: object) -> list[str]:
 
 def run(*args: object) -> "subprocess.CompletedProcess[str]":
     return subprocess.run(command(*args), capture_output=True, text=True)
+
+
+def search_until(
+    is_enough: Callable[[list[dict[str, Any]]], bool], folder: Path, *args: object
+) -> "subprocess.CompletedProcess[str]":
+    """Fuzzes until `is_enough`, which is given each trial once, or until the search ends."""
+    fuzz, results, read = command("fuzz", *args, "-o", folder), folder / "results.jsonl", 0
+    with subprocess.Popen(fuzz, stdout=subprocess.PIPE, text=True) as process:
+        while True:
+            ended = process.poll() is not None
+            trials = []
+            if results.exists():
+                with results.open("rb") as file:
+                    file.seek(read)
+                    for line in file:
+                        # A failure that is being shrunk is on record only until that has ended.
+                        if not line.endswith(b"\n") or b"-unshrunk" in line:
+                            break
+                        read += len(line)
+                        trials += [json.loads(line)] * (b'"verdict"' in line)
+            if is_enough(trials) or ended:
+                break
+            time.sleep(0.05)
+        process.terminate()
+        report = process.communicate()[0]
+    return subprocess.CompletedProcess(fuzz, process.returncode, report)
+
+
+def search_for_passes(count: int, folder: Path, *args: object) -> set[str]:
+    """Fuzzes until `count` distinct cases have passed, with no finding. Returns them."""
+    passed: set[str] = set()
+
+    def is_enough(trials: list[dict[str, Any]]) -> bool:
+        passed.update(trial["case"] for trial in trials if trial["verdict"] == "pass")
+        return len(passed) >= count
+
+    done = search_until(is_enough, folder, *args)
+    assert done.returncode == 0, done.stdout
+    print(done.stdout)
+    return passed
 
 
 def passed_cases(folder: Path) -> set[str]:

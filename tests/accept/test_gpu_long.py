@@ -1,12 +1,19 @@
 """The long checks that need a GPU. `./dev accept -k FAMILY` runs those of one family."""
 
-import json
 import shutil
 import subprocess
-import time
 
 import pytest
-from program import ROOT, command, passed_cases, planted, print_times, run, seconds_to_find
+from program import (
+    ROOT,
+    command,
+    passed_cases,
+    planted,
+    print_times,
+    run,
+    search_for_passes,
+    seconds_to_find,
+)
 
 pytestmark = pytest.mark.gpu
 needs_sanitizer = pytest.mark.skipif(
@@ -36,27 +43,6 @@ def variants_here(family, folder):
     return sorted({pair.split()[0] for pair in passed_cases(folder)})
 
 
-def search(kernel, words, count, seed, folder):
-    """Fuzzes until `count` distinct cases have passed, or twice as many have run. Returns them."""
-    fuzz = command("fuzz", "-k", kernel, *words.split(), "--seed", seed, "--runs", 2 * count)
-    results, passed, read = folder / "results.jsonl", set(), 0
-    with subprocess.Popen([*fuzz, "-o", folder], stdout=subprocess.PIPE, text=True) as process:
-        while len(passed) < count and process.poll() is None:
-            time.sleep(0.05)
-            if not results.exists():
-                continue
-            with results.open("rb") as file:
-                file.seek(read)
-                lines = [line for line in file if line.endswith(b"\n")]
-            read += sum(map(len, lines))
-            passed |= {t["case"] for t in map(json.loads, lines) if t.get("verdict") == "pass"}
-        process.terminate()
-        report = process.communicate()[0]
-    assert process.returncode == 0, report
-    print(report)
-    return {pair.split(maxsplit=1)[1] for pair in passed_cases(folder)}
-
-
 def sanitize(tool, folder, *args):
     """Runs `check` under compute-sanitizer. Returns that, and the tool's summaries."""
     sanitizer = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", *UNDER_TEST]
@@ -75,7 +61,8 @@ def test_fuzzed_cases_pass(family, words, count, tmp_path):
     variants, passed = variants_here(family, tmp_path / "variants"), set()
     for done, variant in enumerate(variants):
         share = (count - len(passed)) // (len(variants) - done)
-        passed |= search(variant, words, share, done + 1, tmp_path / str(done))
+        options = ["-k", variant, *words.split(), "--seed", done + 1, "--runs", 2 * share]
+        passed |= search_for_passes(share, tmp_path / str(done), *options)
     print(f"{len(passed)} distinct cases passed")
     assert len(passed) >= count
 

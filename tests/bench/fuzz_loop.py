@@ -1,6 +1,6 @@
 """Cases a second of `attnfuzz fuzz`, beside the PyTorch loop that people use as a checker today.
 
-usage: python tests/bench/fuzz_loop.py build/attnfuzz
+usage: python tests/bench/fuzz_loop.py build/attnfuzz [flash_mma | torch:flash]
 """
 
 import json
@@ -15,14 +15,18 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-TARGET = 2.0
-CASES = 10_000
+CASES = 8000
 SHAPES = "b=2 hq=4 hkv=4 nq=1..256 nk=1..256 d=64|128 dv=d dtype=bf16"
 PLAIN = (
     "out_dtype=bf16 window=-1,-1 chunk=0 softcap=0 mask=none bias=none alibi=none sinks=0 "
     "packed=0 page=0 spare=0 busy_stream=0 repeats=0 q_gap=0,0,0,0 k_gap=0,0,0,0 v_gap=0,0,0,0 "
-    "out_gap=0,0,0,0"
+    "out_gap=0,0,0,0 grad=0"
 )
+# A kernel's target, and the keys that keep its own faults out of the run.
+KERNELS = {
+    "flash_mma": (2.0, ""),
+    "torch:flash": (1.0, "scale=default q_offset=0 k_offset=0 v_offset=0"),
+}
 
 Shape = tuple[int, int, int]
 
@@ -50,31 +54,33 @@ def pytorch_rate(shapes: list[Shape]) -> float:
     return len(shapes) / (time.perf_counter() - start)
 
 
-def attnfuzz_run(*command: str) -> tuple[float, list[str]]:
-    """The seconds of the whole command, with MPFR and the reports, and its trials' records."""
+def attnfuzz_rate(*command: str) -> tuple[float, list[Shape]]:
+    """Cases judged a second, from the first trial's record to the end, reports included."""
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        subprocess.run([*command, "-k", "flash_mma", "-o", folder], check=True, capture_output=True)
+        results = Path(folder) / "results.jsonl"
+        with subprocess.Popen([*command, "-o", folder], stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None and not (
+                results.exists() and results.read_bytes().count(b"\n") > 1
+            ):
+                time.sleep(0.002)
+            start, early = time.perf_counter(), results.read_bytes().count(b"\n")
         seconds = time.perf_counter() - start
-        return seconds, (Path(folder) / "results.jsonl").read_text().splitlines()[1:]
-
-
-def attnfuzz_rate(many: list[str], one: list[str]) -> tuple[float, list[Shape]]:
-    """Start-up is not counted, on either side: the quicker of two one-case runs is taken off."""
-    start_up = min(attnfuzz_run(*one)[0] for _ in range(2))
-    seconds, lines = attnfuzz_run(*many)
+        if process.returncode:
+            sys.exit(f"attnfuzz ended with status {process.returncode}")
+        trials = [json.loads(line) for line in results.read_text().splitlines()[early:]]
     shapes = []
-    for line in lines:
-        keys = dict(word.split("=") for word in json.loads(line)["case"].split())
+    for case in (trial["case"] for trial in trials if trial["verdict"] != "declined"):
+        keys = dict(word.split("=") for word in case.split())
         nq, nk, d = (max(map(int, keys[key].split(","))) for key in ("nq", "nk", "d"))
         shapes.append((nq, nk, d))
-    return (len(shapes) - 1) / (seconds - start_up), shapes
+    return len(shapes) / seconds, shapes
 
 
 def main() -> int:
-    program = sys.argv[1]
-    fuzz = [program, "fuzz", "--seed", "1", *f"{SHAPES} {PLAIN}".split(), "--runs"]
-    fuzzed = attnfuzz_rate([*fuzz, str(2 * CASES)], [*fuzz, "1"])
+    program, kernel = [*sys.argv[1:], "flash_mma"][:2]
+    target, sound = KERNELS[kernel]
+    keys = f"{SHAPES} {PLAIN} {sound}"
+    fuzzed = attnfuzz_rate(program, "fuzz", "-k", kernel, "--seed=1", f"--runs={CASES}", keys)
     # The fuzzer favours small cases, so the same trial is also timed on evenly drawn lengths.
     draw = random.Random(1)
     with tempfile.TemporaryDirectory() as folder:
@@ -82,15 +88,15 @@ def main() -> int:
             nq, nk, d = draw.randint(1, 256), draw.randint(1, 256), draw.choice([64, 128])
             text = f"b=2 hq=4 nq={nq} nk={nk} d={d} dtype=bf16 seed={seed}"
             (Path(folder) / f"{seed}.case").write_text(text)
-        even = attnfuzz_rate([program, "check", folder], [program, "check", f"{folder}/0.case"])
+        even = attnfuzz_rate(program, "check", "-k", kernel, folder)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}; cases a second")
-    print(f"{'shapes':28}{'attnfuzz':>10}{'PyTorch':>10}{'ratio':>8}")
+    print(f"{'shapes':28}{kernel:>12}{'PyTorch':>10}{'ratio':>8}")
     ratios = []
     for name, (rate, shapes) in (("the fuzzer's own", fuzzed), ("even lengths (check)", even)):
         peer = pytorch_rate(shapes[-3000:])
         ratios.append(rate / peer)
-        print(f"{name:28}{rate:10.0f}{peer:10.0f}{rate / peer:8.2f}")
-    return 0 if min(ratios) >= TARGET else 1
+        print(f"{name:28}{rate:12.0f}{peer:10.0f}{rate / peer:8.2f}")
+    return 0 if min(ratios) >= target else 1
 
 
 if __name__ == "__main__":
