@@ -79,10 +79,11 @@ make_run() { # KERNEL...
 
 # The page, with all hidden but its first sweep.
 draw_picture() {
-    local style='header,nav,footer,h2,section:not(#sweeps),article~article{display:none}
-        body{padding:0;background:#fff}section{margin:0;border:0}'
+    local rows style='header,nav,footer,h2,section:not(#sweeps),article~article{display:none}
+        body{padding:0;background:#fff}section{margin:0;border:0}.legend td{padding-block:0}'
+    rows=$(grep -m1 -A1 'table class="legend"' "$run/report.html" | grep -o 'class="key' | wc -l)
     { cat "$run/report.html" && echo "<style>$style</style>"; } >"$work/picture.html"
-    chromium --headless --no-sandbox --hide-scrollbars --window-size=1240,420 \
+    chromium --headless --no-sandbox --hide-scrollbars --window-size=1240,$((rows > 14 ? 90 + 20 * rows : 370)) \
         --user-data-dir="$work/profile" --screenshot="$run/picture.png" "file://$work/picture.html"
 }
 
