@@ -228,18 +228,34 @@ static void finish_failure(const afz_trial *t) {
             "; it is right on an idle device, so it may not be using the stream it was given");
 }
 
-static void run(afz_trial *t, bool timed) {
+bool afz_trial_open(afz_trial *t, const afz_setting *setting) {
     afz_runner *r = t->runner;
     afz_call *call = &t->call;
+    afz_error outside;
+    if (!afz_domain_admits(&r->subject.domain, t->c, &outside)) {
+        afz_result_decline(call->result, "%s", outside.text);
+        return false;
+    }
     afz_case_problem(&t->exam.problem, t->c);
     if (!(r->subject.domain.features & AFZ_GIVES_LSE)) t->exam.problem.lse = (afz_tensor){0};
     if (!afz_call_step(call, afz_case_fits(t->c, &r->backend.machine, call->error) &&
                                  afz_trial_allocate(t) &&
                                  afz_stage_open(&r->stage, t->c, &t->exam.problem, call->error)) ||
-        !afz_call_offer(call, &with_nan))
-        return;
+        !afz_call_offer(call, setting))
+        return false;
     afz_trial_generate(t);
-    if (!launch_under_both_poisons(t)) return;
+    return true;
+}
+
+void afz_trial_close(afz_trial *t) {
+    afz_stage_close(&t->runner->stage);
+    afz_slot_trim(&t->runner->tensors, &t->runner->backend);
+    afz_inputs_free(&t->saved);
+}
+
+static void run(afz_trial *t, bool timed) {
+    const afz_runner *r = t->runner;
+    if (!afz_trial_open(t, &with_nan) || !launch_under_both_poisons(t)) return;
     if (timed && !(afz_trial_settle(t) && time_and_judge(t))) return;
     if (r->subject.conventions.batch_invariant && t->c->b > 1) check_batch_invariance(t);
 }
@@ -257,16 +273,9 @@ bool afz_runner_try(afz_result *result, afz_runner *runner, const afz_case *c, b
         .exam.tier = runner->options.mpfr_only ? AFZ_TIER_MPFR : fast,
     };
     *result = (afz_result){0};
-    afz_error outside;
-    if (!afz_domain_admits(&runner->subject.domain, c, &outside)) {
-        afz_result_decline(result, "%s", outside.text);
-        return true;
-    }
     run(&t, timed);
     afz_trial_settle(&t);
     if (result->verdict == AFZ_FAIL && !t.call.broken) finish_failure(&t);
-    afz_stage_close(&runner->stage);
-    afz_slot_trim(&runner->tensors, &runner->backend);
-    afz_inputs_free(&t.saved);
+    afz_trial_close(&t);
     return !t.call.broken;
 }

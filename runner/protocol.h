@@ -3,7 +3,7 @@
 #ifndef AFZ_RUNNER_PROTOCOL_H
 #define AFZ_RUNNER_PROTOCOL_H
 
-#include "runner/runner.h"
+#include "runner/explain.h"
 
 #define AFZ_WORKER_ARGUMENT "--worker"
 
@@ -21,12 +21,14 @@ typedef struct afz_greeting {
     afz_errand errand;
     char selector[AFZ_NAME_SIZE];
     char contract[sizeof((afz_declared *)0)->contract];
+    char conventions[sizeof((afz_declared *)0)->conventions];
     afz_runner_options options;
 } afz_greeting;
 
 typedef struct afz_order {
     afz_case c;
     bool timed;
+    afz_showing showing;
     bool scripted; /* an afz_script follows, which is written in place of the trial */
 } afz_order;
 

@@ -13,13 +13,21 @@
 static afz_declared declared[AFZ_MAX_SUBJECTS];
 static afz_kernel kernels[AFZ_MAX_SUBJECTS];
 static afz_runner runner;
+static afz_shown shown;
 
 static bool answer(const afz_reply *reply) {
     runner.watch->phase = AFZ_IN_HARNESS;
     return afz_socket_send(AFZ_WORKER_SOCKET, reply, sizeof *reply) &&
            (!reply->has_traceback ||
             afz_socket_send(AFZ_WORKER_SOCKET, afz_python_host->traceback, AFZ_PYTHON_TEXT)) &&
-           reply->ok && !reply->last;
+           reply->ok && !reply->last && afz_shown_send(&shown, AFZ_WORKER_SOCKET);
+}
+
+static bool obey(afz_reply *reply, const afz_order *order) {
+    return order->showing.wanted
+               ? afz_runner_show(&shown, &reply->result, &runner, &order->c, order->showing,
+                                 &reply->error)
+               : afz_runner_try(&reply->result, &runner, &order->c, order->timed, &reply->error);
 }
 
 static bool try_in_python(afz_reply *reply, const afz_order *order) {
@@ -27,10 +35,9 @@ static bool try_in_python(afz_reply *reply, const afz_order *order) {
     *host->traceback = *host->script.path = '\0';
     runner.watch->first_call = runner.watch->last_call = 0;
     afz_python_trim(&runner.backend);
-    const bool tried =
-        (!order->scripted ||
-         afz_socket_receive(AFZ_WORKER_SOCKET, &host->script, sizeof host->script)) &&
-        afz_runner_try(&reply->result, &runner, &order->c, order->timed, &reply->error);
+    const bool tried = (!order->scripted || afz_socket_receive(AFZ_WORKER_SOCKET, &host->script,
+                                                               sizeof host->script)) &&
+                       obey(reply, order);
     reply->compile = runner.watch->first_call - runner.watch->last_call;
     reply->has_traceback = tried && reply->result.verdict == AFZ_FAIL && *host->traceback;
     return tried;
@@ -39,6 +46,7 @@ static bool try_in_python(afz_reply *reply, const afz_order *order) {
 static void serve(afz_reply *reply, const afz_greeting *greeting) {
     runner.kernel = kernels[0];
     runner.options = greeting->options;
+    memcpy(declared->conventions, greeting->conventions, sizeof declared->conventions);
     reply->ok =
         reply->ok &&
         afz_subject_make(&runner.subject, &declared[0], greeting->contract, &reply->error) &&
@@ -49,9 +57,7 @@ static void serve(afz_reply *reply, const afz_greeting *greeting) {
     while (answer(reply)) {
         afz_socket_await(AFZ_WORKER_SOCKET, 0);
         if (!afz_socket_receive(AFZ_WORKER_SOCKET, &order, sizeof order)) return;
-        reply->ok = afz_python_host ? try_in_python(reply, &order)
-                                    : afz_runner_try(&reply->result, &runner, &order.c, order.timed,
-                                                     &reply->error);
+        reply->ok = afz_python_host ? try_in_python(reply, &order) : obey(reply, &order);
         reply->last = runner.spent || !reply->ok;
     }
 }

@@ -17,6 +17,11 @@ typedef struct afz_trial {
     bool pending;      /* the referee has yet to give the first launch's verdict */
 } afz_trial;
 
+/* Offers the case to the kernel, and generates its inputs. Returns whether it can be launched. The
+ * trial is to be closed either way. */
+bool afz_trial_open(afz_trial *t, const afz_setting *setting);
+void afz_trial_close(afz_trial *t);
+
 /* Gives the logical tensors, and the GPU oracle's scratch, their addresses. */
 bool afz_trial_allocate(afz_trial *t);
 

@@ -83,8 +83,11 @@ static bool greet(afz_reply *reply, afz_worker *w, afz_errand errand, const char
     afz_greeting *greeting = &birth.greeting;
     if (snprintf(greeting->selector, AFZ_NAME_SIZE, "%s", selector) > AFZ_NAME_SIZE - 256)
         return afz_fail(error, "a kernel's name is longer than %d characters", AFZ_NAME_SIZE - 256);
-    if (w->subject)
+    if (w->subject) {
         memcpy(greeting->contract, w->subject->declared.contract, sizeof greeting->contract);
+        memcpy(greeting->conventions, w->subject->declared.conventions,
+               sizeof greeting->conventions);
+    }
     afz_process process;
     if (!afz_spares_take(&process, &birth, keeps_spares(w), error)) return false;
     w->pid = process.pid;
@@ -112,7 +115,8 @@ bool afz_worker_start(afz_worker *worker, afz_error *error) {
 }
 
 static bool send_order(afz_worker *w, const afz_case *c, afz_error *error) {
-    const afz_order order = {.c = *c, .timed = w->timed, .scripted = w->script};
+    const afz_order order = {
+        .c = *c, .timed = w->timed, .showing = w->showing, .scripted = w->script};
     if (!afz_worker_start(w, error)) return false;
     afz_socket_send(w->socket, &order, sizeof order); /* if it is gone, collecting will tell */
     if (w->script) afz_socket_send(w->socket, w->script, sizeof *w->script);

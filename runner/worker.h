@@ -29,6 +29,7 @@ typedef struct afz_worker {
     bool is_python;
     double compile, longest_compile; /* seconds, in the last trial and in any */
     char traceback[AFZ_PYTHON_TEXT]; /* of the last failure that had one */
+    afz_showing showing;             /* if wanted, a trial is one launch, and outputs follow it */
     const afz_script *script;        /* if set, a trial only writes it */
 
     pid_t pid;

@@ -26,6 +26,10 @@ bool afz_failure_is_faint(const afz_result *result) {
     return result->kind <= AFZ_SPREAD && result->worst < TIMES_THE_LIMIT;
 }
 
+bool afz_failure_is_chancy(const afz_case *c, const afz_result *result) {
+    return c->repeats || result->kind == AFZ_UNSTABLE;
+}
+
 bool afz_kinds_akin(afz_kind a, afz_kind b) {
     return a == b || (is_in_values(a) && is_in_values(b)) ||
            (is_stray_access(a) && is_stray_access(b));

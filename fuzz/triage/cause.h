@@ -30,6 +30,9 @@ bool afz_kinds_akin(afz_kind a, afz_kind b);
  * a failure seems to need is mostly luck. */
 bool afz_failure_is_faint(const afz_result *result);
 
+/* Whether the case fails in some launches only, as a race does. */
+bool afz_failure_is_chancy(const afz_case *c, const afz_result *result);
+
 /* From a smallest failure, and the traits that it was found to need. */
 void afz_cause_make(afz_cause *cause, const afz_result *result, afz_theme theme,
                     afz_trait_set needs);

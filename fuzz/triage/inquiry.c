@@ -7,47 +7,24 @@ enum { REPEATS = 8, PROBES = 6, RACE_REPEATS = 128, RACE_MARGIN = 8, RACE_SHOWIN
 /* Budgets, in the seconds of afz_case_cost. */
 #define SHRINKING_BUDGET 6.0
 #define NEEDS_BUDGET 4.0
-/* No case tells how long Python will take to start, compile or interpret. So a trial that takes
- * notably long is charged a part of its time. */
-#define PYTHON_DELAY 0.05
-#define PYTHON_PRICE 0.3
-#define HANG_COST 0.25
 #define RACE_BUDGET 0.25 /* for one trial's repeats */
 
 typedef struct inquiry {
     afz_finding *finding;
     const afz_ledger *ledger;
-    afz_worker *worker;
-    afz_error *error;
-    bool broken;
-    bool afresh; /* each attempt starts a new process */
-    double budget;
-    afz_result result; /* of the last attempt */
-    afz_case first;    /* that failed */
+    afz_lab *lab;
+    bool afresh;    /* each attempt starts a new process */
+    afz_case first; /* that failed */
     afz_calls other;
 } inquiry;
 
-static bool run(inquiry *q, const afz_case *calls, int count) {
-    const afz_machine *machine = &q->worker->machine;
-    if (q->broken || *q->ledger->interrupted) return false;
-    if (q->afresh) afz_worker_stop(q->worker);
-    for (int i = 0; i < count && !q->broken; i++) {
-        const double start = afz_seconds();
-        const bool priced_start = !q->worker->pid && !q->worker->is_python;
-        q->budget -= afz_case_cost(&calls[i], machine) + priced_start * afz_restart_cost(machine);
-        q->broken = !afz_worker_try(&q->result, q->worker, &calls[i], q->worker->timed, q->error);
-        const double took = afz_seconds() - start;
-        if (q->worker->is_python && took > PYTHON_DELAY) q->budget -= PYTHON_PRICE * took;
-        /* A wrong output is launched and judged again, to tell what made it so. */
-        if (q->result.verdict == AFZ_FAIL) q->budget -= afz_case_cost(&calls[i], machine);
-        if (q->result.kind == AFZ_HANG) q->budget -= HANG_COST;
-    }
-    return !q->broken;
-}
-
 static bool fails(inquiry *q, const afz_case *calls, int count) {
-    return run(q, calls, count) && q->result.verdict == AFZ_FAIL &&
-           afz_kinds_akin(q->result.kind, q->finding->result.kind);
+    if (!afz_lab_is_open(q->lab)) return false;
+    if (q->afresh) afz_worker_stop(q->lab->worker);
+    for (int i = 0; i < count; i++)
+        if (!afz_lab_try(q->lab, &calls[i])) return false;
+    return q->lab->result.verdict == AFZ_FAIL &&
+           afz_kinds_akin(q->lab->result.kind, q->finding->result.kind);
 }
 
 /* Whether a failure of the case could be laid to something that is already accounted for. */
@@ -74,7 +51,7 @@ static bool is_alike(const afz_result *a, const afz_result *b) {
 static bool fails_readily(inquiry *q, const afz_case *c) {
     afz_case brief = *c;
     brief.repeats /= RACE_MARGIN;
-    const bool chancy = c->repeats || q->finding->result.kind == AFZ_UNSTABLE;
+    const bool chancy = afz_failure_is_chancy(c, &q->finding->result);
     for (int i = 0; i < (chancy ? RACE_SHOWINGS : 1); i++)
         if (!fails(q, &brief, 1)) return false;
     return true;
@@ -83,13 +60,13 @@ static bool fails_readily(inquiry *q, const afz_case *c) {
 static afz_attempt test(void *state, const afz_calls *calls) {
     inquiry *q = state;
     const afz_case *last = afz_calls_last(calls);
-    if (q->broken || q->budget <= 0 || *q->ledger->interrupted) return AFZ_GIVE_UP;
-    if (is_accounted_for(q, last) || !isfinite(afz_case_cost(last, &q->worker->machine)))
+    if (!afz_lab_is_open(q->lab) || q->lab->budget <= 0) return AFZ_GIVE_UP;
+    if (is_accounted_for(q, last) || !isfinite(afz_case_cost(last, &q->lab->worker->machine)))
         return AFZ_DOES_NOT;
     if (calls->count > 1 ? !fails(q, calls->of, calls->count) : !fails_readily(q, last))
         return AFZ_DOES_NOT;
-    if (!is_alike(&q->finding->result, &q->result)) return AFZ_DOES_NOT;
-    q->finding->result = q->result;
+    if (!is_alike(&q->finding->result, &q->lab->result)) return AFZ_DOES_NOT;
+    q->finding->result = q->lab->result;
     return AFZ_FAILS_ALIKE;
 }
 
@@ -103,14 +80,14 @@ static bool replays(inquiry *q, const afz_case *calls, int count, int tries) {
 
 static void add_repeats(afz_case *c, const inquiry *q) {
     c->repeats = 0;
-    const double affordable = RACE_BUDGET / afz_case_cost(c, &q->worker->machine);
+    const double affordable = RACE_BUDGET / afz_case_cost(c, &q->lab->worker->machine);
     c->repeats = (int64_t)fmin(fmax(affordable, REPEATS), RACE_REPEATS);
 }
 
 /* A case that fails only by chance is given repeats, and one that fails every time loses them. */
 static void set_repeats(inquiry *q, int tries) {
     afz_case *c = afz_calls_last(&q->finding->calls);
-    if (q->finding->calls.count > 1 || *q->ledger->interrupted) return;
+    if (q->finding->calls.count > 1 || *q->lab->interrupted) return;
     c->repeats = 0;
     q->afresh = false;
     for (int i = 0; i < tries && !c->repeats; i++)
@@ -121,16 +98,16 @@ static void set_repeats(inquiry *q, int tries) {
 static int tries_for(const inquiry *q, const afz_case *c) {
     const afz_result *result = &q->finding->result;
     const bool dear = result->kind == AFZ_CRASH || result->kind == AFZ_HANG ||
-                      REPEATS * afz_case_cost(c, &q->worker->machine) > RACE_BUDGET;
+                      REPEATS * afz_case_cost(c, &q->lab->worker->machine) > RACE_BUDGET;
     return dear && result->kind != AFZ_UNSTABLE ? 0 : REPEATS;
 }
 
 /* Leaves in the finding the calls that the failure needs. */
 static afz_theme reproduce(inquiry *q) {
     afz_calls *calls = &q->finding->calls;
-    afz_worker_history(calls, q->worker);
+    afz_worker_history(calls, q->lab->worker);
     afz_case *last = afz_calls_last(calls);
-    const bool alone = q->worker->served == 1;
+    const bool alone = q->lab->worker->served == 1;
     int needed = alone || replays(q, last, 1, 1) ? 1 : 0;
     if (!needed && replays(q, last - 1, 2, 1)) needed = 2;
     if (!needed && calls->count > 2 && replays(q, calls->of, calls->count, 1))
@@ -151,17 +128,17 @@ static void shrink(inquiry *q) {
     const afz_result original = f->result;
     q->other = f->calls;
     q->afresh = f->calls.count > 1;
-    q->budget = SHRINKING_BUDGET;
-    q->worker->hasty = f->result.kind == AFZ_HANG;
+    q->lab->budget = SHRINKING_BUDGET;
+    q->lab->worker->hasty = f->result.kind == AFZ_HANG;
     afz_calls_shrink(&q->other, q->ledger->domain, test, q);
-    q->worker->hasty = false;
+    q->lab->worker->hasty = false;
     /* A race may depend on the process, as on how warm the device is. */
-    const bool chancy = afz_calls_last(&q->other)->repeats || original.kind == AFZ_UNSTABLE;
+    const bool chancy = afz_failure_is_chancy(afz_calls_last(&q->other), &original);
     bool shrunk = afz_calls_simpler(&q->other, &f->calls);
     for (int i = 0; shrunk && i < (chancy ? 2 : 1); i++)
         shrunk = replays(q, q->other.of, q->other.count, chancy ? 1 : REPEATS);
     if (shrunk) f->calls = q->other;
-    f->result = shrunk ? q->result : original;
+    f->result = shrunk ? q->lab->result : original;
 }
 
 /* A trait is needed if the smallest case passes without it. As that may be luck, other seeds and
@@ -177,14 +154,14 @@ static bool needs(inquiry *q, int trait) {
             if (probe == 0) return false;
             continue;
         }
-        if (afz_case_cost(&c, &q->worker->machine) * (1 + 8 * probe) > q->budget ||
+        if (afz_case_cost(&c, &q->lab->worker->machine) * (1 + 8 * probe) > q->lab->budget ||
             is_accounted_for(q, &c))
             continue;
         /* A failure of another sort is another fault's. */
         if (fails(q, &c, 1) &&
-            (q->result.witness.row_is_empty || !q->finding->result.witness.row_is_empty))
+            (q->lab->result.witness.row_is_empty || !q->finding->result.witness.row_is_empty))
             return false;
-        if (q->result.verdict != AFZ_DECLINED && !*q->ledger->interrupted) needed = true;
+        if (q->lab->result.verdict != AFZ_DECLINED && !*q->lab->interrupted) needed = true;
     }
     return needed;
 }
@@ -202,11 +179,11 @@ static afz_trait_set find_needs(inquiry *q) {
     afz_trait_set needed = 0;
     q->afresh = false;
     strip_first(q, traits);
-    q->budget = NEEDS_BUDGET;
-    q->worker->hasty = q->finding->result.kind == AFZ_HANG;
+    q->lab->budget = NEEDS_BUDGET;
+    q->lab->worker->hasty = q->finding->result.kind == AFZ_HANG;
     for (int i = 0; i < afz_trait_count; i++)
         if ((traits >> i & 1) && needs(q, i)) needed |= (afz_trait_set)1 << i;
-    q->worker->hasty = false;
+    q->lab->worker->hasty = false;
     return needed;
 }
 
@@ -216,26 +193,24 @@ static bool has_theme(const afz_ledger *ledger, afz_theme theme) {
     return false;
 }
 
-bool afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_worker *worker,
-                 afz_error *error) {
-    inquiry q = {.finding = finding, .ledger = ledger, .worker = worker, .error = error};
+void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab) {
+    inquiry q = {.finding = finding, .ledger = ledger, .lab = lab};
     afz_theme theme = reproduce(&q);
-    if (*ledger->interrupted) theme = AFZ_NO_THEME;
+    if (*lab->interrupted) theme = AFZ_NO_THEME;
     q.first = *afz_calls_last(&finding->calls);
     afz_trait_set needed = 0;
     if (ledger->domain && theme != AFZ_CHANCE && !has_theme(ledger, theme)) {
-        if (q.first.repeats || finding->result.kind == AFZ_UNSTABLE)
+        if (afz_failure_is_chancy(&q.first, &finding->result))
             set_repeats(&q, (int)afz_imax(tries_for(&q, &q.first), 1));
         shrink(&q);
         /* The smallest case of a race is the one in which it is rarest. */
         const int tries = tries_for(&q, afz_calls_last(&finding->calls));
         if (tries) set_repeats(&q, tries);
         /* No number of failures in this process shows that a GPU's race needs no repeats. */
-        if (*worker->machine.gpu && finding->result.kind == AFZ_UNSTABLE &&
+        if (*lab->worker->machine.gpu && finding->result.kind == AFZ_UNSTABLE &&
             finding->calls.count == 1)
             add_repeats(finding->calls.of, &q);
     }
-    if (ledger->domain && !theme && !*ledger->interrupted) needed = find_needs(&q);
+    if (ledger->domain && !theme && !*lab->interrupted) needed = find_needs(&q);
     afz_cause_make(&finding->cause, &finding->result, theme, needed);
-    return !q.broken;
 }

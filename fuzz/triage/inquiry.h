@@ -9,10 +9,10 @@ typedef struct afz_finding {
     afz_calls calls;
     afz_result result; /* of the last call */
     afz_cause cause;
+    afz_explanation explanation; /* which the inquiry leaves alone */
 } afz_finding;
 
-/* `finding->result` is the failure that `worker` has just given. */
-bool afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_worker *worker,
-                 afz_error *error);
+/* `finding->result` is the failure that the lab's worker has just given. */
+void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "fuzz/triage/inquiry.h"
+#include "fuzz/triage/group.h"
 #include "runner/script.h"
 
 static bool write_trial(afz_ledger *ledger, const afz_trial_record *record, const afz_case *c,
@@ -57,12 +57,15 @@ static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_fin
         if (!afz_script_write(script, worker, &f->calls, &f->result, error)) return false;
     }
     const bool raised = f->result.kind == AFZ_ERROR && *worker->traceback;
+    const afz_explanation *said = &f->explanation;
     const afz_trial_record record = {.result = f->result,
                                      .script = access(script, F_OK) == 0 ? script : NULL,
                                      .traceback = raised ? worker->traceback : NULL,
                                      .signature = f->cause.signature,
                                      .finding = name,
                                      .needs = ledger->domain || f->cause.theme ? needs : NULL,
+                                     .explanation = *said->cause ? said->cause : NULL,
+                                     .conditions = *said->conditions ? said->conditions : NULL,
                                      .replay = replay,
                                      .earlier_calls = f->calls.count - 1};
     return afz_calls_save(path, f->calls.of, f->calls.count, comment, error) &&
@@ -79,60 +82,55 @@ const afz_cause *afz_ledger_foresee(const afz_ledger *ledger, const afz_case *c,
     return NULL;
 }
 
-static const afz_cause *explanation(const afz_ledger *ledger, const afz_case *c,
-                                    const afz_result *result) {
-    const afz_trait_set traits = afz_traits_of(c);
-    for (int i = 0; i < ledger->cause_count; i++)
-        if (afz_cause_explains(&ledger->causes[i], traits, result)) return &ledger->causes[i];
-    return ledger->cause_count == AFZ_MAX_CAUSES ? &ledger->causes[AFZ_MAX_CAUSES - 1] : NULL;
-}
-
-static const afz_cause *same_cause(const afz_ledger *ledger, const afz_finding *f) {
-    const afz_trait_set traits = afz_traits_of(afz_calls_last(&f->calls));
-    for (int i = 0; i < ledger->cause_count; i++)
-        if (afz_causes_are_one(&ledger->causes[i], &f->cause, traits) ||
-            strcmp(ledger->causes[i].signature, f->cause.signature) == 0)
-            return &ledger->causes[i];
-    return NULL;
-}
-
-/* The inquiry takes seconds, so the failure is on disk as it stands until that has ended. */
-static bool examine(afz_finding *finding, afz_ledger *ledger, afz_worker *worker, const afz_case *c,
-                    afz_error *error) {
+/* The inquiry takes seconds, so the failure is on disk as it stands until that has ended. Sets
+ * `*same` to the index of an old cause that it is another face of, or -1. */
+static bool examine(afz_finding *finding, int *same, afz_ledger *ledger, afz_lab *lab,
+                    const afz_case *c) {
     const int64_t bytes = ledger->folder->bytes;
     char path[PATH_MAX];
     finding->calls.count = 1;
     finding->calls.of[0] = *c;
     afz_cause_make(&finding->cause, &finding->result, AFZ_UNEXAMINED, 0);
-    if (!write_finding(path, ledger, finding, worker, error) ||
-        !afz_inquire(finding, ledger, worker, error) ||
-        !afz_folder_rewind(ledger->folder, bytes, error))
-        return false;
+    if (!write_finding(path, ledger, finding, lab->worker, lab->error)) return false;
+    afz_inquire(finding, ledger, lab);
+    *same = afz_group_finding(finding, ledger, lab);
+    if (lab->broken || !afz_folder_rewind(ledger->folder, bytes, lab->error)) return false;
     ledger->trials--;
     remove(path);
     return true;
 }
 
+/* Another face of an old cause is kept under the old signature, to be steered from too. */
+static const afz_cause *add_cause(afz_ledger *ledger, const afz_finding *f, int same) {
+    afz_cause *added = &ledger->causes[ledger->cause_count];
+    const afz_cause *old = same < 0 ? NULL : &ledger->causes[same];
+    *added = f->cause;
+    ledger->diagnoses[ledger->cause_count] =
+        old ? ledger->diagnoses[same] : f->explanation.diagnosis;
+    if (old) memcpy(added->signature, old->signature, sizeof added->signature);
+    ledger->cause_count += !old || old->theme != added->theme || old->needs != added->needs ||
+                           old->kind != added->kind;
+    ledger->findings += !old;
+    ledger->idle_inquiries = old ? ledger->idle_inquiries + 1 : 0;
+    return added;
+}
+
 static bool add_failure(afz_ledger *ledger, afz_worker *worker, const afz_case *c,
                         afz_trial_record *record, afz_error *error) {
-    const afz_cause *cause = explanation(ledger, c, &record->result);
+    afz_lab lab = {.worker = worker,
+                   .domain = ledger->domain ? ledger->domain : &ledger->subject->domain,
+                   .interrupted = ledger->interrupted,
+                   .error = error};
+    const afz_cause *cause = afz_group_failure(ledger, &lab, c, &record->result);
+    if (lab.broken) return false;
     if (!cause) {
         afz_finding finding = {.result = record->result};
-        if (!examine(&finding, ledger, worker, c, error)) return false;
-        cause = same_cause(ledger, &finding);
-        /* Another face of an old cause is kept under the old signature, to be steered from too. */
-        afz_cause *added = &ledger->causes[ledger->cause_count];
-        *added = finding.cause;
-        if (cause) memcpy(added->signature, cause->signature, sizeof added->signature);
-        ledger->cause_count += !cause || cause->theme != added->theme ||
-                               cause->needs != added->needs || cause->kind != added->kind;
-        if (!cause) {
-            char path[PATH_MAX];
-            ledger->findings++;
-            if (!write_finding(path, ledger, &finding, worker, error)) return false;
-            if (!afz_case_differs(afz_calls_last(&finding.calls), c)) return true;
-        }
-        cause = added;
+        char path[PATH_MAX];
+        int same = -1;
+        if (!examine(&finding, &same, ledger, &lab, c)) return false;
+        cause = add_cause(ledger, &finding, same);
+        if (same < 0 && !write_finding(path, ledger, &finding, worker, error)) return false;
+        if (same < 0 && !afz_case_differs(afz_calls_last(&finding.calls), c)) return true;
     }
     record->signature = cause->signature;
     return write_trial(ledger, record, c, error);

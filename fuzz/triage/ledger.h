@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "fuzz/triage/cause.h"
+#include "fuzz/triage/explanation.h"
 #include "fuzz/triage/known.h"
 #include "runner/folder.h"
 #include "runner/worker.h"
@@ -23,6 +24,8 @@ typedef struct afz_ledger {
     int64_t trials, failures;
     int findings, cause_count; /* a finding has one cause for each of its faces */
     afz_cause causes[AFZ_MAX_CAUSES];
+    afz_diagnosis diagnoses[AFZ_MAX_CAUSES];
+    int idle_inquiries; /* since the last that gave a finding */
     int64_t known_passes[AFZ_MAX_KNOWN], known_failures[AFZ_MAX_KNOWN];
     bool known_is_slow[AFZ_MAX_KNOWN];
 } afz_ledger;

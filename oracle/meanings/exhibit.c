@@ -1,5 +1,6 @@
 #include "oracle/meanings/exhibit.h"
 
+#include "core/generate.h"
 #include "oracle/limit.h"
 
 int64_t afz_placed_row(const afz_problem *placed, int role, int64_t b, int64_t h, int64_t row) {
@@ -9,7 +10,7 @@ int64_t afz_placed_row(const afz_problem *placed, int role, int64_t b, int64_t h
         const int64_t page = afz_imin(row / placed->page_size, placed->page_table_stride - 1);
         b = placed->page_table[b * placed->page_table_stride + page];
         row %= placed->page_size;
-    } else if (starts && role <= AFZ_V) {
+    } else if (starts && afz_role_has_lines(role)) {
         row += starts[b];
     }
     return afz_tensor_row(afz_problem_tensor(placed, role), b, h, row);

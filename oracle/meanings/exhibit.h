@@ -37,6 +37,10 @@ int64_t afz_exhibit_next_wrong(const afz_exhibit *e, int64_t row);
 /* Reads a row of the output, and after it the LSE, or 0 if there is none. */
 void afz_exhibit_read(float got[AFZ_MAX_HEAD_SIZE + 1], const afz_exhibit *e, int64_t row);
 
+static inline bool afz_exhibit_fails_backward(const afz_exhibit *e) {
+    return e->result.verdict == AFZ_FAIL && e->result.witness.gradient;
+}
+
 static inline int64_t afz_exhibit_rows(const afz_exhibit *e) {
     return (int64_t)e->exam.problem.b * e->exam.problem.hq * e->exam.problem.nq;
 }

@@ -4,8 +4,9 @@
 
 const afz_meaning_kind *afz_meaning_kind_at(int index) {
     static const afz_meaning_kind *const tables[] = {
-        afz_meanings_of_keys, afz_meanings_of_scores,   afz_meanings_of_addresses,
-        afz_meanings_of_sums, afz_meanings_of_overflow, afz_meanings_of_stretches};
+        afz_meanings_of_keys,     afz_meanings_of_scores,   afz_meanings_of_addresses,
+        afz_meanings_of_sums,     afz_meanings_of_overflow, afz_meanings_of_stretches,
+        afz_meanings_of_gradients};
     for (int t = 0; t < AFZ_COUNT(tables); t++)
         for (const afz_meaning_kind *kind = tables[t]; kind->name; kind++)
             if (index-- == 0) return kind;
@@ -30,6 +31,7 @@ static void append_choice(char *text, size_t size, const afz_choices *choices, d
 
 void afz_meaning_describe(char *text, size_t size, const afz_meaning *meaning) {
     const afz_meaning_kind *kind = meaning->kind;
+    if (meaning->backward && !kind->backward) afz_append(text, size, "in the backward pass, ");
     for (const char *at = kind->words; *at; at++) {
         const bool alone = !isalpha(at[1]) && (at == kind->words || !isalpha(at[-1]));
         if (alone && *at == 'X')

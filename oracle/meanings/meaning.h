@@ -38,18 +38,20 @@ typedef struct afz_meaning_kind {
     afz_freedom freedom;
     bool nested;     /* whatever an earlier choice fits, a later one does */
     bool by_values;  /* it may show under extreme values alone */
+    bool backward;   /* it is about the backward pass alone */
     bool about_keys; /* it changes only which keys a row attends to */
 } afz_meaning_kind;
 
 typedef struct afz_meaning {
     const afz_meaning_kind *kind; /* NULL for none */
     double x, y;
+    bool backward; /* the forward pass is right, and the backward pass has this meaning */
 } afz_meaning;
 
 /* Each ends with a kind that has no name. Of kinds that fit equally well, the first is named. */
 extern const afz_meaning_kind afz_meanings_of_keys[], afz_meanings_of_scores[],
     afz_meanings_of_addresses[], afz_meanings_of_sums[], afz_meanings_of_overflow[],
-    afz_meanings_of_stretches[];
+    afz_meanings_of_stretches[], afz_meanings_of_gradients[];
 
 /* The kind that has this name, which must be one. */
 const afz_meaning_kind *afz_meaning_kind_named(const char *name);

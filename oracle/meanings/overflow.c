@@ -54,7 +54,7 @@ static void keep_first_max(afz_reading *r) {
 
 static void take_least(afz_reading *r) {
     double least = INFINITY;
-    for (const afz_pair *pair = r->pairs; pair < r->pairs + r->count; pair++)
+    for (const afz_scored *pair = r->pairs; pair < r->pairs + r->count; pair++)
         if (pair->score.value > -INFINITY) least = afz_min(pair->score.value, least);
     const double most_p =
         has_narrow_p(r) ? log(afz_formats[r->p.q.dtype].max) - 1 : OVERFLOW_EXPONENT - ROOM;
@@ -71,9 +71,9 @@ static int64_t has_cap(afz_reading *r) {
 
 static void overflow_tanh(afz_reading *r) {
     double top = -INFINITY;
-    for (const afz_pair *pair = r->pairs; pair < r->pairs + r->count; pair++)
+    for (const afz_scored *pair = r->pairs; pair < r->pairs + r->count; pair++)
         if (pair->score.value > -INFINITY)
-            top = afz_max(r->x == 0 ? pair->uncapped : -pair->uncapped, top);
+            top = afz_max(r->x == 0 ? pair->uncapped.value : -pair->uncapped.value, top);
     const double exponent = 2 * top / r->p.softcap;
     if (exponent > OVERFLOW_EXPONENT - 1) r->fate = AFZ_MAYBE_NONFINITE;
     if (exponent > OVERFLOW_EXPONENT + 1) r->fate = AFZ_SURELY_NONFINITE;

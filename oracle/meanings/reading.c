@@ -14,7 +14,8 @@ void afz_reading_begin(afz_reading *r, const afz_exhibit *e, int64_t row) {
     r->nk = r->stored = p->host_k_lengths[r->b];
     r->p = e->placed;
     for (int role = 0; role < AFZ_ROLES; role++) {
-        const bool by_key_head = role == AFZ_K || role == AFZ_V || role >= AFZ_Q_DESCALE;
+        const bool by_key_head =
+            role == AFZ_K || role == AFZ_V || (role >= AFZ_Q_DESCALE && role <= AFZ_V_DESCALE);
         r->entry[role] = r->b;
         r->head[role] = by_key_head ? r->h / (p->hq / p->hkv) : r->h;
     }
@@ -23,6 +24,9 @@ void afz_reading_begin(afz_reading *r, const afz_exhibit *e, int64_t row) {
     r->sight = afz_sight_of(&geometry, r->i, r->nq, r->nk);
     for (int on = 0; on < AFZ_FACTORS; on++) r->factor[on] = 1;
     r->sink_count = 1;
+    r->slips.row_of_d = row;
+    r->slips.lse_factor = 1;
+    for (int g = 0; g < AFZ_GRADIENTS; g++) r->slips.gain[g] = 1;
     r->lse_scale = e->exam.terms.lse_scale;
     r->empty_lse = e->exam.terms.empty_lse;
 }
@@ -55,6 +59,11 @@ static double element(const afz_reading *r, int role, int64_t j, double absent) 
     return x;
 }
 
+void afz_reading_query(float *out, const afz_reading *r, int role) {
+    const int64_t offset = afz_placed_row(&r->p, role, r->entry[role], r->head[role], r->i);
+    load(out, r, role, offset, role == AFZ_Q ? r->p.d : r->p.dv);
+}
+
 void afz_reading_key(float *out, const afz_reading *r, int role, int64_t j) {
     const afz_tensor *t = afz_problem_tensor(&r->p, role);
     const int channels = role == AFZ_K ? r->p.d : r->p.dv;
@@ -79,8 +88,7 @@ typedef struct query {
 } query;
 
 static void read_query(query *q, const afz_reading *r) {
-    const int64_t offset = afz_placed_row(&r->p, AFZ_Q, r->entry[AFZ_Q], r->head[AFZ_Q], r->i);
-    load(q->q, r, AFZ_Q, offset, r->p.d);
+    afz_reading_query(q->q, r, AFZ_Q);
     const double scale = r->p.scale * r->factor[AFZ_ON_SCALE];
     const double of_q = element(r, AFZ_Q_DESCALE, 0, 1), of_k = element(r, AFZ_K_DESCALE, 0, 1);
     q->after_cap = r->cap_place == AFZ_CAP_BEFORE_SCALE       ? scale
@@ -109,16 +117,16 @@ static afz_score capped(const afz_terms *t, afz_score s, double cap) {
     return cap > 0 ? afz_score_cap(t, s, cap, tanh(s.value / cap)) : s;
 }
 
-static afz_pair pair_of(const afz_reading *r, const query *q, int64_t j) {
+static afz_scored pair_of(const afz_reading *r, const query *q, int64_t j) {
     const afz_terms *t = &r->exhibit->exam.terms;
     const bool kept_anyway = j >= r->hidden_lo && j < r->hidden_hi;
     const double bias = element(r, AFZ_BIAS, j, 0);
     const bool seen = afz_sight_has(&r->sight, (int32_t)j) && element(r, AFZ_MASK, j, 1) != 0;
-    if (seen ? bias == -INFINITY : !kept_anyway) return (afz_pair){.score.value = -INFINITY};
+    if (seen ? bias == -INFINITY : !kept_anyway) return (afz_scored){.score.value = -INFINITY};
     if (!seen && !r->hidden_adds)
-        return (afz_pair){{r->hidden_score, t->added * fabs(r->hidden_score)}, 0, 1};
+        return (afz_scored){{r->hidden_score, t->added * fabs(r->hidden_score)}, {0, 0}, 1};
     afz_score s = product(r, q, j);
-    const double uncapped = s.value;
+    const afz_score uncapped = s;
     if (r->cap_place != AFZ_CAP_LAST) s = capped(t, s, q->cap);
     s = (afz_score){s.value * q->after_cap, s.slack * fabs(q->after_cap)};
     const double distance = (double)(j - r->sight.position);
@@ -126,10 +134,10 @@ static afz_pair pair_of(const afz_reading *r, const query *q, int64_t j) {
     const double added = bias * r->factor[AFZ_ON_BIAS] + (seen ? 0 : r->hidden_score);
     if (added != 0 || alibi != 0) s = afz_score_add(t, s, added, alibi);
     if (r->cap_place == AFZ_CAP_LAST) s = capped(t, s, q->cap);
-    return (afz_pair){s, uncapped, 1};
+    return (afz_scored){s, uncapped, 1};
 }
 
-void afz_reading_score(afz_reading *r, afz_pair *pairs) {
+void afz_reading_score(afz_reading *r, afz_scored *pairs) {
     query q;
     read_query(&q, r);
     r->pairs = pairs;

@@ -6,12 +6,12 @@
 #include "oracle/limit.h"
 #include "oracle/meanings/exhibit.h"
 
-/* A query and a key. */
-typedef struct afz_pair {
-    afz_score score; /* minus infinity if the key takes no part */
-    double uncapped; /* the scaled product */
-    double gain;     /* on the key's weight in the numerator alone */
-} afz_pair;
+/* A key, as the row's query scores it. */
+typedef struct afz_scored {
+    afz_score score;    /* minus infinity if the key takes no part */
+    afz_score uncapped; /* the scaled product */
+    double gain;        /* on the key's weight in the numerator alone */
+} afz_scored;
 
 typedef enum afz_tail { AFZ_TAIL_ZEROS, AFZ_TAIL_LAST_KEY, AFZ_TAIL_MEMORY } afz_tail;
 
@@ -43,6 +43,14 @@ enum {
     AFZ_FACTORS
 };
 
+/* What can go wrong in the backward pass alone. */
+typedef struct afz_slips {
+    int64_t row_of_d; /* whose dO . out this row takes for D; -1 to take zero */
+    double lse_factor;
+    double gain[AFZ_GRADIENTS]; /* on what the row adds to each */
+    bool no_cap_slope, bias_has_cap_slope, bias_overwritten;
+} afz_slips;
+
 /* Every field is as the problem says until a meaning changes it. */
 typedef struct afz_reading {
     const afz_exhibit *exhibit;
@@ -72,9 +80,10 @@ typedef struct afz_reading {
     bool unnormalised, lse_lacks_peak, lse_lacks_sink;
     double lse_scale, empty_lse;
     afz_fate fate;
+    afz_slips slips;
 
     /* Set by afz_reading_score. */
-    afz_pair *pairs;
+    afz_scored *pairs;
     int64_t count;
     double sink, v_descale;
 } afz_reading;
@@ -86,7 +95,10 @@ static inline int64_t afz_reading_span(const afz_reading *r) {
     return afz_imax(r->sight.hi, r->hidden_hi);
 }
 
-void afz_reading_score(afz_reading *r, afz_pair *pairs);
+void afz_reading_score(afz_reading *r, afz_scored *pairs);
+
+/* Reads the row of Q or dO. */
+void afz_reading_query(float *out, const afz_reading *r, int role);
 
 /* Reads key j's row of K or V. */
 void afz_reading_key(float *out, const afz_reading *r, int role, int64_t j);

@@ -12,7 +12,7 @@ static afz_extent extent_of(const afz_reading *r) {
     const double slope = afz_tensor_scalar(&r->exhibit->exam.problem.alibi_slopes, 0, r->h, 0);
     x.shift = fabs(slope) * ((double)r->nk + fabs((double)r->sight.position));
     x.total = exp(r->sink - x.peak);
-    for (const afz_pair *pair = r->pairs; pair < r->pairs + r->count; pair++) {
+    for (const afz_scored *pair = r->pairs; pair < r->pairs + r->count; pair++) {
         if (pair->score.value == -INFINITY) continue;
         x.keys++;
         x.lifted = afz_max(pair->score.value + 2 * pair->score.slack, x.lifted);
@@ -24,7 +24,7 @@ static afz_extent extent_of(const afz_reading *r) {
 AFZ_VECTORISED static void add_key(afz_row_sums *sums, columns *restrict sum, const afz_reading *r,
                                    const afz_row *row, int64_t j) {
     const afz_terms *t = &r->exhibit->exam.terms;
-    const afz_pair *pair = &r->pairs[j];
+    const afz_scored *pair = &r->pairs[j];
     const double p = exp(pair->score.value - row->peak), gain = pair->gain;
     const double error = afz_weight_error(row, pair->score, p);
     const afz_weight w = afz_weight_make(t, row, p, error);

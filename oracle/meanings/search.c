@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "oracle/meanings/backward.h"
+
 /* The least evidence on which a meaning is named. */
 enum { TELLING_CASES = 3 };
 /* A pair costs this many products beside its own. Of an exhibit that costs more than SAMPLED, the
@@ -26,7 +28,7 @@ static double row_effort(const afz_problem *p, int64_t keys) {
 
 static afz_accord judge_reading(hearing *h, afz_reading *r) {
     *h->effort -= row_effort(&r->p, afz_reading_span(r));
-    afz_pair *pairs = malloc(sizeof *pairs * (size_t)(afz_reading_span(r) + 1));
+    afz_scored *pairs = malloc(sizeof *pairs * (size_t)(afz_reading_span(r) + 1));
     if (!pairs) return AFZ_MISFIT;
     afz_reading_score(r, pairs);
     if (h->meaning.kind->rescore) h->meaning.kind->rescore(r);
@@ -77,13 +79,24 @@ static bool row_fits(hearing *h, const afz_exhibit *e, int64_t row) {
 }
 
 static bool first_wrong_rows_fit(hearing *h, const afz_exhibit *e) {
+    if (h->meaning.backward) return true;
     int64_t row = -1;
     for (int i = 0; i < FIRST_WRONG_ROWS && (row = afz_exhibit_next_wrong(e, row + 1)) >= 0; i++)
         if (!row_fits(h, e, row)) return false;
     return true;
 }
 
+/* A gradient sums over rows, so it is judged whole: scored twice, and for two meanings. */
+static bool gradients_fit(hearing *h, const afz_exhibit *e) {
+    const afz_problem *p = &e->exam.problem;
+    *h->effort -= 8 * (double)afz_exhibit_rows(e) * row_effort(p, p->nk);
+    const afz_accord fit = *h->effort > 0 ? afz_backward_judge(&h->meaning, e) : AFZ_MISFIT;
+    h->told |= fit == AFZ_TELLS;
+    return fit != AFZ_MISFIT;
+}
+
 static bool all_rows_fit(hearing *h, const afz_exhibit *e) {
+    if (h->meaning.backward) return gradients_fit(h, e);
     const afz_problem *p = &e->exam.problem;
     const int64_t rows = afz_exhibit_rows(e);
     const int64_t step = (int64_t)((double)rows * row_effort(p, p->nk) / SAMPLED_EFFORT) | 1;
@@ -132,9 +145,14 @@ static bool exhibit_fits(hearing *h, const afz_exhibit *e) {
     return false;
 }
 
+/* Whether nothing is wrong outside the pass that the meaning is about. */
+static bool is_in_pass(const afz_meaning *meaning, const afz_exhibit *e) {
+    return e->result.verdict != AFZ_FAIL || meaning->backward == afz_exhibit_fails_backward(e);
+}
+
 bool afz_meaning_fits(const afz_meaning *meaning, const afz_exhibit *exhibit, double effort) {
     hearing h = {.meaning = *meaning, .effort = &effort};
-    return exhibit_fits(&h, exhibit);
+    return is_in_pass(meaning, exhibit) && exhibit_fits(&h, exhibit);
 }
 
 typedef struct search {
@@ -146,18 +164,18 @@ typedef struct search {
 } search;
 
 /* Extreme values meet faults of their own, so they are held only against meanings about them. */
-static bool bears_on(const afz_meaning_kind *kind, const afz_exhibit *e) {
-    return !e->extreme || kind->by_values;
+static bool bears_on(const afz_meaning *meaning, const afz_exhibit *e) {
+    return is_in_pass(meaning, e) && (!e->extreme || meaning->kind->by_values);
 }
 
-static bool binds(const afz_meaning_kind *kind, const afz_exhibit *e) {
-    return bears_on(kind, e) && (e->same_shape || e->result.verdict == AFZ_FAIL);
+static bool binds(const afz_meaning *meaning, const afz_exhibit *e) {
+    return bears_on(meaning, e) && (e->same_shape || e->result.verdict == AFZ_FAIL);
 }
 
 /* Fitting a factor to each case in turn leaves one that may serve them all. */
 static bool factor_varies(hearing *h, const search *s) {
     for (int i = 0; i < s->count; i++)
-        if (binds(h->meaning.kind, s->exhibits[i]) && !all_rows_fit(h, s->exhibits[i])) return true;
+        if (binds(&h->meaning, s->exhibits[i]) && !all_rows_fit(h, s->exhibits[i])) return true;
     return false;
 }
 
@@ -166,11 +184,12 @@ static bool factor_varies(hearing *h, const search *s) {
 static int hear(hearing *h, const search *s) {
     const afz_meaning_kind *kind = h->meaning.kind;
     for (int i = 0; kind->freedom != AFZ_FITTED && i < s->count; i++)
-        if (binds(kind, s->exhibits[i]) && !first_wrong_rows_fit(h, s->exhibits[i])) return 0;
+        if (binds(&h->meaning, s->exhibits[i]) && !first_wrong_rows_fit(h, s->exhibits[i]))
+            return 0;
     int cases = 0;
     bool plainly = kind->freedom == AFZ_FIXED || kind->by_values;
     for (int i = 0; i < s->count; i++) {
-        if (!binds(kind, s->exhibits[i])) continue;
+        if (!binds(&h->meaning, s->exhibits[i])) continue;
         if (!exhibit_fits(h, s->exhibits[i])) return 0;
         cases += h->told;
         plainly |= h->told && s->exhibits[i]->plain;
@@ -196,7 +215,7 @@ static bool consider(search *s, afz_meaning meaning) {
     const bool varies = kind->freedom == AFZ_FITTED && factor_varies(&h, s);
     bool everywhere = !varies;
     for (int i = 0; i < s->count && everywhere; i++)
-        if (bears_on(kind, s->exhibits[i]) && !binds(kind, s->exhibits[i]))
+        if (bears_on(&meaning, s->exhibits[i]) && !binds(&meaning, s->exhibits[i]))
             everywhere = all_rows_fit(&h, s->exhibits[i]);
     if (varies) exhibit_fits(&h, first);
     if (!s->match.meaning.kind || everywhere > s->everywhere) {
@@ -213,10 +232,14 @@ static double choice(const afz_choices *choices, int index) {
     return choices->values ? choices->values[index] : choices->count ? index : 1;
 }
 
+/* The backward pass scores its keys anew, so it can mistake them as the forward pass can. */
 static void consider_kind(search *s, const afz_meaning_kind *kind) {
+    const bool backward = afz_exhibit_fails_backward(s->exhibits[0]);
+    if (backward ? kind->freedom != AFZ_FIXED || kind->rescore : kind->backward) return;
     for (int x = 0; x < afz_imax(kind->x.count, 1); x++)
         for (int y = 0; y < afz_imax(kind->y.count, 1); y++)
-            if (consider(s, (afz_meaning){kind, choice(&kind->x, x), choice(&kind->y, y)}) &&
+            if (consider(s,
+                         (afz_meaning){kind, choice(&kind->x, x), choice(&kind->y, y), backward}) &&
                 kind->nested)
                 return;
 }

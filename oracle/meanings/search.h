@@ -11,10 +11,10 @@ typedef struct afz_match {
     int cases;         /* exhibits that fit it, and cannot fit the declared meaning */
 } afz_match;
 
-/* Tries the meanings of one degree of freedom. The first exhibit has a wrong row. A meaning must
- * fit every exhibit that fails, and every one of the same shape; and several must fit it that
- * cannot fit the declared meaning. One that also fits all that pass comes before one that does not.
- * `effort` is how many products it may make; if they run out, nothing matches. */
+/* Tries the meanings of one degree of freedom. The first exhibit has a wrong row or gradient. A
+ * meaning must fit every exhibit that fails, and every one of the same shape; and several must fit
+ * it that cannot fit the declared meaning. One that also fits all that pass comes before one that
+ * does not. `effort` is how many products it may make; if they run out, nothing matches. */
 void afz_meanings_search(afz_match *match, const afz_exhibit *const *exhibits, int count,
                          afz_freedom freedom, double effort);
 

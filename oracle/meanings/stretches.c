@@ -97,7 +97,7 @@ static void change_stretch(afz_reading *r, int fault) {
     sum_tiles(&t, r);
     nearest_stretch(stretch, r, &t, fault);
     free(t.before);
-    for (afz_pair *pair = r->pairs + stretch[0]; pair < r->pairs + stretch[1]; pair++) {
+    for (afz_scored *pair = r->pairs + stretch[0]; pair < r->pairs + stretch[1]; pair++) {
         if (fault == VALUES_MISSING) pair->gain = 0;
         if (fault != VALUES_MISSING) pair->score.value += fault == DOUBLED ? M_LN2 : -INFINITY;
     }

@@ -11,7 +11,7 @@ static int64_t has_tiles(afz_reading *r) {
 /* The keys before `end` are not scaled down by exp(-rise) in the numerator, or in the denominator.
  */
 static void leave_unscaled(afz_reading *r, int64_t end, double rise, bool above, bool below) {
-    for (afz_pair *pair = r->pairs; pair < r->pairs + end; pair++) {
+    for (afz_scored *pair = r->pairs; pair < r->pairs + end; pair++) {
         if (below) pair->score.value += rise;
         if (above != below) pair->gain *= exp(above ? rise : -rise);
     }
@@ -65,7 +65,7 @@ static void merge_wrongly(afz_reading *r) {
         const double lse = log_sum(r, from, to), peak = afz_reading_peak(r, from, to);
         const double weights[] = {lse * M_LOG2E, lse * M_LN2, 0, lse - peak, peak};
         if (to - from == r->nk || lse == -INFINITY) continue;
-        for (afz_pair *pair = r->pairs + from; pair < r->pairs + to; pair++) {
+        for (afz_scored *pair = r->pairs + from; pair < r->pairs + to; pair++) {
             pair->score.value += weights[(int)r->x] - lse;
             pair->score.slack *= 1 + M_LOG2E;
         }

@@ -1,0 +1,12 @@
+/* Recovers which keys a row really attends to. With Q zero every key that takes part has the same
+ * weight, and with values=bands each channel of the output adds up the weights of one stretch. */
+#ifndef AFZ_FUZZ_TRIAGE_ATTENDED_H
+#define AFZ_FUZZ_TRIAGE_ATTENDED_H
+
+#include "fuzz/triage/lab.h"
+
+/* Appends how one wrong row of a case of this shape differs, as in "row [0,0,5] lacks keys
+ * 64..127". Appends nothing if the probes show no such difference. */
+void afz_attended_describe(char *text, size_t size, afz_lab *lab, const afz_case *c);
+
+#endif

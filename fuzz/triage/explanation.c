@@ -1,0 +1,178 @@
+#include "fuzz/triage/explanation.h"
+
+#include "fuzz/triage/attended.h"
+#include "fuzz/triage/cause.h"
+#include "fuzz/triage/conditions.h"
+#include "fuzz/triage/evidence.h"
+#include "oracle/meanings/search.h"
+
+/* For a finding: each step's budget, in the seconds of afz_case_cost; the products that meanings
+ * of one freedom may take; and the variations for its conditions. */
+#define SIMPLIFYING_BUDGET 2.0
+#define EVIDENCE_BUDGET 5.0
+#define ROUNDING_BUDGET 4.0
+#define PROBING_BUDGET 6.0
+#define CONDITIONS_BUDGET 2.0
+#define EFFORT 3e9
+enum { VARIATIONS = 112, THOROUGH = 4 };
+
+typedef struct explainer {
+    afz_explanation *out;
+    afz_lab *lab;
+    afz_kind kind;
+    double share; /* of the budgets */
+    afz_calls calls;
+    afz_evidence evidence;
+} explainer;
+
+/* One pass over the traits, which is far fewer trials than shrinking. Sizes go first, as they make
+ * the rest cheap, and are kept where they are small already. */
+static void simplify(explainer *x) {
+    afz_case *c = x->calls.of;
+    afz_case generated = *c;
+    *generated.tensors = '\0';
+    x->lab->budget = x->share * SIMPLIFYING_BUDGET;
+    if (*c->tensors && afz_lab_fails(x->lab, &generated, x->kind)) *c = generated;
+    const afz_trait_set passes[] = {
+        afz_traits_named("many_heads b_over_1 hq_over_1 nq_over_16 nq_over_128 nk_over_64 "
+                         "nk_over_256 nk_over_2048 d_over_64"),
+        afz_traits_with(AFZ_FEATURE) | afz_traits_named("score_strides values")};
+    for (int pass = 0; pass < AFZ_COUNT(passes) && !*c->tensors; pass++)
+        for (int i = 0; i < afz_trait_count; i++) {
+            afz_case simpler = *c;
+            if (((passes[pass] & afz_traits_of(c)) >> i & 1) &&
+                afz_trait_escape(&simpler, i, x->lab->domain) &&
+                afz_lab_fails(x->lab, &simpler, x->kind))
+                *c = simpler;
+        }
+}
+
+static bool find_meaning(explainer *x, afz_freedom freedom) {
+    const afz_specimens *specimens = &x->evidence.specimens;
+    const afz_exhibit *exhibits[AFZ_MOST_SPECIMENS];
+    for (int i = 0; i < specimens->count; i++) exhibits[i] = &specimens->of[i]->exhibit;
+    if (specimens->of[0]->exhibit.result.kind == AFZ_SPREAD) return false;
+    afz_match match;
+    afz_meanings_search(&match, exhibits, specimens->count, freedom, x->share * EFFORT);
+    if (!match.meaning.kind) return false;
+    char *text = x->out->cause;
+    const size_t size = sizeof x->out->cause;
+    x->out->diagnosis.meaning = match.meaning;
+    x->out->cases = match.cases;
+    afz_meaning_describe(text, size, &match.meaning);
+    if (match.varies) afz_append(text, size, " here, and by other factors in other cases");
+    if (!match.rival.kind) return true;
+    afz_append(text, size, " (or, which no case told apart: ");
+    afz_meaning_describe(text, size, &match.rival);
+    afz_append(text, size, ")");
+    return true;
+}
+
+static bool all_fit(const afz_meaning *meaning, const afz_specimens *specimens) {
+    for (int i = 0; i < specimens->count; i++)
+        if (!afz_meaning_fits(meaning, &specimens->of[i]->exhibit, EFFORT)) return false;
+    return true;
+}
+
+static bool some_fail(const afz_specimens *specimens, bool backward) {
+    for (int i = 0; i < specimens->count; i++)
+        if (specimens->of[i]->exhibit.result.verdict == AFZ_FAIL &&
+            afz_exhibit_fails_backward(&specimens->of[i]->exhibit) == backward)
+            return true;
+    return false;
+}
+
+/* A wide allowance clears many a small fault. So a rounding is named as the cause only if the
+ * probes need it too, and none that is tighter serves, and the errors lie where it would put them.
+ * Returns the word that clears the evidence. */
+static afz_remedy find_rounding(explainer *x) {
+    afz_diagnosis *d = &x->out->diagnosis;
+    afz_specimens all = x->evidence.specimens, probes = {0};
+    afz_remedy here;
+    x->lab->budget = x->share * ROUNDING_BUDGET;
+    afz_rounding_remedy(&here, &all, x->lab);
+    if (!here.word || d->meaning.kind) return here;
+    afz_rounding_probe(&probes, x->lab, (int)x->evidence.rich.dtype, x->evidence.rich.grad);
+    for (int i = 0; i < probes.count; i++) all.of[all.count++] = probes.of[i];
+    afz_rounding_remedy(&d->remedy, &all, x->lab);
+    if (!some_fail(&probes, d->remedy.backward)) d->remedy.word = NULL;
+    if (d->remedy.word) here = d->remedy;
+    const afz_meaning denominator = {.kind = afz_meaning_kind_named("denominator")};
+    if (d->remedy.word && d->remedy.in_numerator && all_fit(&denominator, &all)) {
+        *d = (afz_diagnosis){.meaning = denominator};
+        afz_meaning_describe(x->out->cause, sizeof x->out->cause, &denominator);
+    }
+    if (d->remedy.word)
+        afz_append(x->out->cause, sizeof x->out->cause, "the errors are those of a kernel that %s",
+                   d->remedy.means);
+    afz_specimens_free(&probes);
+    return here;
+}
+
+static void add_attended(explainer *x) {
+    const afz_diagnosis *d = &x->out->diagnosis;
+    char keys[200] = "";
+    if (afz_exhibit_fails_backward(&x->evidence.specimens.of[0]->exhibit)) return;
+    if (d->meaning.kind ? !d->meaning.kind->about_keys : d->remedy.word != NULL) return;
+    x->lab->budget = x->share * PROBING_BUDGET;
+    afz_attended_describe(keys, sizeof keys, x->lab, &x->evidence.rich);
+    if (*keys) afz_append(x->out->cause, sizeof x->out->cause, "; by a probe %s", keys);
+}
+
+static void find_cause(explainer *x) {
+    afz_explanation *out = x->out;
+    x->lab->budget = x->share * EVIDENCE_BUDGET;
+    const bool shown = afz_evidence_gather(&x->evidence, x->lab, &x->calls);
+    for (afz_freedom freedom = AFZ_FIXED; shown && freedom <= AFZ_BY_ROW; freedom++)
+        if (find_meaning(x, freedom)) break;
+    const afz_remedy remedy = shown ? find_rounding(x) : (afz_remedy){0};
+    if (!*out->cause) afz_append(out->cause, sizeof out->cause, "no explanation fits");
+    if (remedy.word)
+        afz_append(out->cause, sizeof out->cause, "; %s %s would %s: --contract '%s'",
+                   remedy.dropped ? "dropping" : "allowing", remedy.word,
+                   out->diagnosis.remedy.word ? "clear it" : "clear this case", remedy.contract);
+    if (shown && x->calls.count == 1) add_attended(x);
+    afz_evidence_free(&x->evidence);
+}
+
+void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *calls,
+                 const afz_result *result, afz_explain_options options) {
+    const int share = options.thorough ? THOROUGH : 1;
+    explainer x = {.out = explanation, lab, result->kind, share, *calls};
+    *explanation = (afz_explanation){0};
+    if (afz_failure_is_chancy(afz_calls_last(calls), result)) return;
+    char traceback[sizeof lab->worker->traceback]; /* the failure's own, which variations replace */
+    memcpy(traceback, lab->worker->traceback, sizeof traceback);
+    lab->worker->hasty = result->kind == AFZ_HANG;
+    if (!options.shrunk && calls->count == 1) simplify(&x);
+    x.evidence.rich = *afz_calls_last(&x.calls);
+    const bool can_vary = !*x.evidence.rich.tensors;
+    if (afz_is_wrong_value(result->kind) && can_vary) find_cause(&x);
+    lab->budget = share * CONDITIONS_BUDGET;
+    if (calls->count == 1 && can_vary)
+        afz_conditions_describe(explanation->conditions, sizeof explanation->conditions, lab,
+                                &x.evidence.rich, afz_calls_last(&x.calls), result->kind,
+                                share * VARIATIONS);
+    lab->worker->hasty = false;
+    memcpy(lab->worker->traceback, traceback, sizeof traceback);
+    if (!afz_lab_is_open(lab)) *explanation = (afz_explanation){0};
+}
+
+const char *afz_diagnosis_name(const afz_diagnosis *diagnosis) {
+    if (diagnosis->meaning.kind) return diagnosis->meaning.kind->name;
+    return diagnosis->remedy.word ? "rounding" : NULL;
+}
+
+bool afz_diagnoses_agree(const afz_diagnosis *a, const afz_diagnosis *b) {
+    const afz_meaning *m = &a->meaning, *n = &b->meaning;
+    if (!m->kind) return a->remedy.word && a->remedy.word == b->remedy.word;
+    return m->kind == n->kind && m->backward == n->backward && (m->kind->nested || m->x == n->x) &&
+           (m->kind->freedom == AFZ_FITTED || m->y == n->y);
+}
+
+bool afz_diagnosis_covers(const afz_diagnosis *diagnosis, afz_lab *lab,
+                          const afz_specimen *specimen) {
+    if (diagnosis->meaning.kind)
+        return afz_meaning_fits(&diagnosis->meaning, &specimen->exhibit, EFFORT);
+    return diagnosis->remedy.word && afz_rounding_clears(lab, specimen, diagnosis->remedy.contract);
+}
