@@ -25,4 +25,5 @@ afz_fuzzer(case core/case*.c core/keys.c core/words.c core/dtype.c)
 afz_fuzzer(profile core/profile_text.c core/words.c core/dtype.c)
 afz_fuzzer(npy core/files/array.c core/files/npy.c)
 afz_fuzzer(safetensors core/files/array.c core/files/safetensors.c)
-afz_fuzzer(results core/record_read.c core/result.c reports/*.c)
+afz_fuzzer(results core/record_[lr]*.c core/result.c core/map.c core/case*.c core/keys.c
+  core/words.c core/dtype.c reports/*.c reports/html/*.c)
