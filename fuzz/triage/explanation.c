@@ -143,6 +143,7 @@ void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *ca
     if (afz_failure_is_chancy(afz_calls_last(calls), result)) return;
     char traceback[sizeof lab->worker->traceback]; /* the failure's own, which variations replace */
     memcpy(traceback, lab->worker->traceback, sizeof traceback);
+    lab->hurried = !options.thorough;
     lab->worker->hasty = result->kind == AFZ_HANG;
     if (!options.shrunk && calls->count == 1) simplify(&x);
     x.evidence.rich = *afz_calls_last(&x.calls);
@@ -153,7 +154,7 @@ void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *ca
         afz_conditions_describe(explanation->conditions, sizeof explanation->conditions, lab,
                                 &x.evidence.rich, afz_calls_last(&x.calls), result->kind,
                                 share * VARIATIONS);
-    lab->worker->hasty = false;
+    lab->worker->hasty = lab->hurried = false;
     memcpy(lab->worker->traceback, traceback, sizeof traceback);
     if (!afz_lab_is_open(lab)) *explanation = (afz_explanation){0};
 }

@@ -7,7 +7,8 @@
 /* No case tells how long Python will take to start, compile or interpret. So a trial that takes
  * notably long is charged a part of its time. */
 #define PYTHON_DELAY 0.05
-#define PYTHON_PRICE 0.3
+#define PYTHON_PRICE 0.4
+#define HURRIED_PRICE 2.0
 #define MOST_BYTES 0x1.4p29 /* of the tensors of all specimens, each of which holds them twice */
 
 static double start_cost(const afz_lab *lab) {
@@ -18,7 +19,8 @@ static double start_cost(const afz_lab *lab) {
 static void charge(afz_lab *lab, double cost, double started) {
     const double took = afz_seconds() - started;
     lab->budget -= cost + (lab->result.kind == AFZ_HANG ? HANG_COST : 0);
-    if (lab->worker->is_python && took > PYTHON_DELAY) lab->budget -= PYTHON_PRICE * took;
+    if (lab->worker->is_python && took > PYTHON_DELAY)
+        lab->budget -= (lab->hurried ? HURRIED_PRICE : PYTHON_PRICE) * took;
 }
 
 bool afz_lab_try(afz_lab *lab, const afz_case *c) {

@@ -13,6 +13,7 @@ typedef struct afz_lab {
     const volatile sig_atomic_t *interrupted;
     afz_error *error;
     bool broken;       /* the harness failed, and `error` says how */
+    bool hurried;      /* a search is waiting, so Python's delays cost more */
     double budget;     /* in the seconds of afz_case_cost */
     afz_result result; /* of the last case */
 } afz_lab;
