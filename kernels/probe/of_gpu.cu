@@ -1,6 +1,8 @@
 /* The instructions themselves. One of any format multiplies 32 bytes of each row and column, and a
  * thread holds the same words of them, so one kernel serves them all. */
-#include "kernels/cuda/problem.cuh"
+#include <initializer_list>
+
+#include "kernels/cuda/ptx.cuh"
 #include "kernels/probe/target.h"
 
 namespace afz::probe {
@@ -22,13 +24,22 @@ AFZ_DEVICE constexpr bool compiled(int instruction, int format) {
     return true;
 #elif __CUDA_ARCH__ >= 890
     return instruction == AFZ_MMA_SYNC;
-#else
+#elif __CUDA_ARCH__ >= 800
     return instruction == AFZ_MMA_SYNC && format < AFZ_E4M3;
+#else
+    return instruction == AFZ_MMA_SYNC && format == AFZ_F16;
 #endif
 }
 
 /* Rows 8 to 15 repeat rows 0 to 7. */
 template <afz_dtype Format> AFZ_DEVICE void mma_sync(float (&sum)[4], uint2 a, uint2 b) {
+#if __CUDA_ARCH__ < 800 /* whose instruction is half as deep */
+    for (const uint2 half : {uint2{a.x, b.x}, uint2{a.y, b.y}})
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+                     "{%0, %1, %2, %3}, {%4, %4}, {%5}, {%0, %1, %2, %3};"
+                     : AFZ_SUMS
+                     : "r"(half.x), "r"(half.y));
+#else
 #define AFZ_STEP(depth, types, rest)                                                               \
     asm volatile("mma.sync.aligned.m16n8" depth ".row.col.f32." types ".f32 "                      \
                  "{%0, %1, %2, %3}, {%4, %4, %5, %5}, {%6, %7}, {%0, %1, %2, %3};"                 \
@@ -36,6 +47,7 @@ template <afz_dtype Format> AFZ_DEVICE void mma_sync(float (&sum)[4], uint2 a, u
                  : "r"(a.x), "r"(a.y), "r"(b.x), "r"(b.y))
     AFZ_FOR_FORMAT(AFZ_STEP);
 #undef AFZ_STEP
+#endif
 }
 
 /* B goes through shared memory, as two matrices of 8 columns by 16 bytes, 128 bytes apart. */
@@ -138,15 +150,32 @@ __global__ void sweep_binades(afz_worst *worst, afz_function function) {
     worst[blockIdx.x] = own;
 }
 
-/* Calls `launch` on a copy of `count` values in the GPU's memory, and copies them back. */
-template <class Value, class Launch> const char *on_gpu(Value *values, int count, Launch launch) {
-    const size_t bytes = sizeof(Value) * count;
-    Value *copy = nullptr;
-    cudaError_t status = cudaMalloc(&copy, bytes);
-    if (!status) status = cudaMemcpy(copy, values, bytes, cudaMemcpyHostToDevice);
-    if (!status) launch(copy), status = cudaGetLastError();
-    if (!status) status = cudaMemcpy(values, copy, bytes, cudaMemcpyDeviceToHost);
-    cudaFree(copy);
+/* The GPU's memory for one call. It is kept, as allocating takes longer than a call. */
+cudaError_t make_room(void **at, size_t bytes) {
+    static void *room;
+    static size_t size;
+    cudaError_t status = cudaSuccess;
+    if (bytes > size) {
+        cudaFree(room);
+        status = cudaMalloc(&room, bytes);
+        size = status ? 0 : bytes;
+    }
+    *at = room;
+    return status;
+}
+
+/* Calls `launch` on a copy of `count` values in the GPU's memory, and copies each back from its
+ * byte `first` on. */
+template <class Value, class Launch>
+const char *on_gpu(Value *values, int count, size_t first, Launch launch) {
+    const size_t size = sizeof(Value);
+    void *copy = nullptr;
+    cudaError_t status = make_room(&copy, size * count);
+    if (!status) status = cudaMemcpy(copy, values, size * count, cudaMemcpyHostToDevice);
+    if (!status) launch((Value *)copy), status = cudaGetLastError();
+    if (!status)
+        status = cudaMemcpy2D((char *)values + first, size, (char *)copy + first, size,
+                              size - first, count, cudaMemcpyDeviceToHost);
     return status ? cudaGetErrorString(status) : nullptr;
 }
 
@@ -161,11 +190,12 @@ template <int Instruction> auto kernel_for(int dtype) {
 const char *multiply(const afz_target *, afz_dots *batches, int count, int instruction, int dtype) {
     const auto kernel =
         instruction == AFZ_WGMMA ? kernel_for<AFZ_WGMMA>(dtype) : kernel_for<AFZ_MMA_SYNC>(dtype);
-    return on_gpu(batches, count, [&](afz_dots *copy) { kernel<<<2 * count, 32 * warps>>>(copy); });
+    return on_gpu(batches, count, offsetof(afz_dots, d),
+                  [&](afz_dots *copy) { kernel<<<2 * count, 32 * warps>>>(copy); });
 }
 
 const char *sweep(const afz_target *, afz_worst worst[AFZ_BINADES], afz_function function) {
-    return on_gpu(worst, AFZ_BINADES, [&](afz_worst *copy) {
+    return on_gpu(worst, AFZ_BINADES, 0, [&](afz_worst *copy) {
         sweep_binades<<<AFZ_BINADES, sweepers>>>(copy, function);
     });
 }
@@ -180,6 +210,6 @@ const char *afz_target_of_gpu(afz_target *target) {
     target->multiply = multiply;
     target->sweep = sweep;
     constexpr int count = AFZ_INSTRUCTIONS * AFZ_ADDER_FORMATS;
-    return on_gpu(&target->has[0][0], count,
+    return on_gpu(&target->has[0][0], count, 0,
                   [](bool *has) { list_instructions<<<1, count>>>(has); });
 }
