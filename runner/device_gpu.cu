@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/generate.h"
+#include "kernels/cuda/common/card.cuh"
 #include "runner/gpu_kernels.cuh"
 
 namespace {
@@ -10,6 +11,7 @@ namespace {
 using afz_bulk::THREADS;
 
 constexpr int64_t STALL_CYCLES = 400000;
+constexpr int OLDEST_SM = 75;
 constexpr int FEW_MOVES = 6, OUTPUTS = 2,
               OUTPUTS_WITH_GRADIENTS = OUTPUTS + AFZ_ROLES - AFZ_GRAD_OUT;
 
@@ -226,6 +228,8 @@ template <class Kernel> void allow_all_shared_memory(Kernel *kernel) {
 }
 
 bool start(size_t *granule, afz_error *error) {
+    if (const char *lack = afz::Card::current().lacks(OLDEST_SM))
+        return afz_fail(error, "%s", lack);
     gpu.memory.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     gpu.memory.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     if (!(find(&driver.reserve, "cuMemAddressReserve") &&
