@@ -72,11 +72,11 @@ static void print_verdicts(FILE *file, const afz_summary *summary) {
 /* Measures the rows, if there is no file. */
 static void error_rows(FILE *file, table *t, const afz_summary *summary) {
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        const afz_tally *const tallies[] = {&kernel->total.all, &kernel->total.gradients};
-        for (int i = 0; i < AFZ_COUNT(tallies); i++) {
-            const afz_cells cells = afz_error_cells(tallies[i]);
+        for (int i = 0; i < 2; i++) {
+            const afz_tally *tally = i ? &kernel->total.gradients : &kernel->total.all;
+            const afz_cells cells = afz_error_cells(tally);
             const char *name = i ? "  gradients" : afz_kernel_name(kernel);
-            if (afz_bins_total(tallies[i]->errors.ulps) == 0) continue;
+            if (afz_bins_total(tally->errors.ulps) == 0) continue;
             if (file)
                 print_row(file, t, name, &cells, "");
             else

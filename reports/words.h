@@ -19,7 +19,7 @@ afz_phrase afz_run_words(const afz_run_record *run);
 afz_phrase afz_torn_words(const char *run);
 
 /* Each is "-" for what was not measured. */
-afz_phrase afz_ratio_words(double error_over_limit, bool measured);
+afz_phrase afz_ratio_words(double x, bool measured);
 afz_phrase afz_error_words(double error);
 afz_phrase afz_bias_words(double ulps);
 afz_phrase afz_time_words(double us);

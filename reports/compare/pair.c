@@ -187,7 +187,7 @@ bool afz_pair_compare(afz_pair *pair, const afz_rules *rules) {
         i += order <= 0;
         j += order >= 0;
     }
-    ok = ok && (!pair->common || measure_all(pair, &parts, rules));
+    ok = ok && (!parts.count || measure_all(pair, &parts, rules));
     afz_parts_free(&parts);
     return ok;
 }

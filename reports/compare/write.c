@@ -167,7 +167,8 @@ void afz_comparison_write(FILE *file, const afz_comparison *comparison) {
 }
 
 void afz_comparison_warn(FILE *file, const afz_comparison *comparison) {
-    const afz_side *const sides[] = {&comparison->before, &comparison->after};
-    for (int i = 0; i < AFZ_COUNT(sides); i++)
-        if (sides[i]->torn) afz_warning_write(file, afz_torn_words(sides[i]->path).text);
+    for (int i = 0; i < 2; i++) {
+        const afz_side *side = i ? &comparison->after : &comparison->before;
+        if (side->torn) afz_warning_write(file, afz_torn_words(side->path).text);
+    }
 }
