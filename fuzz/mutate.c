@@ -315,6 +315,9 @@ void afz_case_draw(afz_case *c, const afz_domain *domain, afz_random *r) {
     if (!(domain->features & AFZ_GRAD)) return;
     if (afz_random_chance(r, 0.6)) gradients(c, r);
     dout(c, r);
+    /* The backward pass loops over queries, as the forward pass does over keys. */
+    if (c->grad && c->nq.count == 1 && !c->qkv && afz_random_chance(r, 0.4))
+        set(c, AFZ_KEY(nq), afz_length_draw(r, c, USUAL_LENGTH));
 }
 
 static void undo(afz_case *c, const aspect *a) {

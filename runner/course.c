@@ -14,7 +14,7 @@ static const afz_setting clean = {.poison = 0, .out_poison = 0x7A, .at_start = f
 static bool was_never_written(const afz_trial *t, const afz_witness *witness) {
     float fill;
     memset(&fill, clean.out_poison, sizeof fill);
-    const int role = witness->gradient ? AFZ_GRAD_OUT + witness->gradient
+    const int role = witness->gradient ? AFZ_GRAD_OUT + (int)witness->gradient
                      : witness->in_lse ? AFZ_LSE
                                        : AFZ_OUT;
     const int dtype = (int)afz_problem_tensor(&t->exam.problem, role)->dtype;

@@ -7,7 +7,7 @@
 
 enum {
     CHEAP_PAIRS = 256, /* that MPFR goes over for an element that passes: under a millisecond */
-    THREADED_CELLS = 1 << 17
+    THREADED_CELLS = 1 << 14
 };
 
 static int64_t cell_count(const afz_problem *p, int gradient) {

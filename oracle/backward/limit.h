@@ -1,4 +1,5 @@
-/* How far a sound kernel's gradients can lie from the exact ones. docs/gradients.md has the proofs.
+/* How far a sound kernel's gradients can lie from the exact ones. docs/gradient-limits.md has the
+ * proofs.
  *
  * Every tier starts a row from the forward pass's exact values (afz_grad_row_begin, and
  * afz_grad_row_add_* for each channel), and goes over its keys to bound the error of D
@@ -169,7 +170,7 @@ AFZ_INLINE afz_grad_lane afz_grad_lane_make(const afz_grad_terms *t, const afz_p
                                             int gradient, double descale) {
     const afz_grad_sum *sum = &t->of[gradient];
     const double unit = gradient < AFZ_IN_DV ? problem->scale * descale : 1;
-    const double scale = gradient < AFZ_IN_DV ? fabs(problem->scale) : 1;
+    const double scale = gradient < AFZ_IN_DV ? fabsf(problem->scale) : 1;
     afz_grad_lane lane = {sum, sum->row, unit, 0};
     lane.row.tiny /= afz_max(afz_min(afz_min(fabs(unit), scale), 1), 0x1p-200);
     lane.max_weight = sum->max_weight / afz_max(afz_max(fabs(unit), scale), 1);

@@ -3,15 +3,11 @@
 #include <float.h>
 #include <stdlib.h>
 
+#include "oracle/backward/exact_query.h"
 #include "oracle/backward/plan.h"
-#include "oracle/mpfr/row.h"
 #include "oracle/mpfr/tier.h"
 
-enum { SUM_BITS = 64, THREADED_PAIRS = 4096 };
-
-/* A weight under exp(-400) is left to the radius. The denominator is at least 3/4. */
-#define LEAST_EXPONENT (-400.0)
-#define NEGLIGIBLE 0x1p-570
+enum { THREADED_PAIRS = 4096 };
 
 typedef struct accumulator {
     afz_real value;
@@ -33,27 +29,6 @@ typedef struct task {
     box boxes[AFZ_GRADIENTS];
     box queries; /* that add to them */
 } task;
-
-typedef struct query {
-    const task *task;
-    afz_exact_row exact;
-    afz_grad_row row;
-    float dout[AFZ_MAX_HEAD_SIZE];
-    double dout_size[AFZ_MAX_HEAD_SIZE];
-    afz_real d;
-    double d_radius;
-} query;
-
-/* One key against the query. */
-typedef struct term {
-    float k[AFZ_MAX_HEAD_SIZE], v[AFZ_MAX_HEAD_SIZE];
-    afz_pair pair;
-    afz_real p, dp;
-} term;
-
-static mpfr_ptr wide(afz_real *r, const task *t) {
-    return afz_real_init(r, t->bits + SUM_BITS);
-}
 
 static bool holds(const box *x, int axis, int64_t at) {
     return at >= x->first[axis] && at < x->end[axis];
@@ -85,127 +60,10 @@ static accumulator *accumulator_at(const task *t, int gradient, const int64_t in
     return x->of + number;
 }
 
-/* Sets `out`, which is rounded once, and returns the value as a double. */
-static double exact_dot(mpfr_t out, const float *a, const float *b, int count) {
-    afz_dot dot;
-    const double value = afz_dot_make(&dot, a, b, count);
-    dot.wide ? afz_dot_wide(out, a, b, count) : afz_dot_get(out, &dot);
-    return value;
-}
-
-/* Ensures: within 6 2^-bits of itself, or NEGLIGIBLE. The weight has 2 of those, the total 3. */
-static void probability(afz_real *p, const query *q, mpfr_srcptr score) {
-    afz_real weight;
-    mpfr_sub(afz_real_init(&weight, 53), score, q->exact.origin.x, MPFR_RNDN);
-    wide(p, q->task);
-    if (mpfr_cmp_d(weight.x, LEAST_EXPONENT) < 0) return;
-    afz_exact_weight(&weight, &q->exact, score);
-    mpfr_div(p->x, weight.x, q->exact.parts->total.x, MPFR_RNDN);
-}
-
-/* The radius of p times a factor of that size, with room for 4 2^-bits in the factor. */
-static double product_radius(const query *q, mpfr_srcptr p, double size) {
-    return (ldexp(10 * mpfr_get_d(p, MPFR_RNDU), -q->task->bits) + NEGLIGIBLE) * size;
-}
-
-static void make_term(term *x, const query *q, const afz_exact_key *key) {
-    const afz_exam *exam = q->task->exam;
-    const afz_grad_terms *t = q->task->terms;
-    const afz_problem *p = &exam->problem;
-    const afz_query *at = &q->exact.query;
-    afz_source_read(x->k, &exam->source, AFZ_K, at->b, at->kv_head, key->j, 0, p->d);
-    afz_source_read(x->v, &exam->source, AFZ_V, at->b, at->kv_head, key->j, 0, p->dv);
-    afz_dot dot;
-    const afz_pair_products products = {afz_dot_make(&dot, q->exact.q, x->k, p->d),
-                                        afz_exact_mass(q->exact.q_size, x->k, p->d, t->forward.k),
-                                        exact_dot(wide(&x->dp, q->task), q->dout, x->v, p->dv),
-                                        afz_exact_mass(q->dout_size, x->v, p->dv, t->dp.k)};
-    mpfr_mul_d(x->dp.x, x->dp.x, at->v_descale, MPFR_RNDN);
-    x->pair = afz_pair_make(t, p, &q->row, products, key->bias, key->j);
-    afz_real score;
-    afz_exact_key_score(&score, &q->exact, key);
-    probability(&x->p, q, score.x);
-}
-
-static void find_d(query *q) {
-    const task *t = q->task;
-    const int dv = t->exam->problem.dv;
-    double out[AFZ_MAX_HEAD_SIZE] = {0}, d_error = 0;
-    afz_real product;
-    for (const afz_exact_key *key = q->exact.key; key < q->exact.key + q->exact.keys; key++) {
-        if (key->score.value == -INFINITY) continue;
-        term x;
-        make_term(&x, q, key);
-        mpfr_mul(wide(&product, t), x.p.x, x.dp.x, MPFR_RNDN);
-        mpfr_add(q->d.x, q->d.x, product.x, MPFR_RNDN);
-        q->d_radius += product_radius(q, x.p.x, fabs(x.pair.dp.value));
-        d_error += afz_pair_d_error(t->terms, &q->row, &x.pair);
-        for (int c = 0; c < dv; c++) out[c] += x.pair.p.value * x.v[c];
-    }
-    const double *limit = t->plan ? t->plan->limit + q->exact.query.number * dv : NULL;
-    for (int c = 0; c < dv; c++)
-        afz_grad_row_add_channel(&q->row, t->terms, q->dout[c], out[c] * q->row.v_descale,
-                                 limit ? limit[c] : 0);
-    q->row.d = mpfr_get_d(q->d.x, MPFR_RNDN);
-    q->row.d_error += d_error;
-}
-
 static bool needs_d(const task *t) {
     for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
         if (gradient != AFZ_IN_DV && t->boxes[gradient].of) return true;
     return t->plan;
-}
-
-/* Returns its memory, to be freed, or NULL if there is none. */
-static void *begin_query(query *q, const task *t, const int64_t index[4]) {
-    const afz_problem *p = &t->exam->problem;
-    q->task = t;
-    afz_exact_begin(&q->exact, t->exam, afz_plan_row(p, index[0], index[1], index[2]), 0, 0, 1);
-    afz_arena arena = {0};
-    afz_exact_lay_out(&q->exact, &arena);
-    arena = (afz_arena){.base = malloc(arena.used)};
-    if (!arena.base) return NULL;
-    afz_exact_lay_out(&q->exact, &arena);
-    afz_exact_whole(&q->exact, t->bits);
-    const afz_query *at = &q->exact.query;
-    afz_ball lse;
-    afz_exact_lse(&lse, &q->exact);
-    q->row = (afz_grad_row){at->sight, at->factor, at->v_descale, .slope = at->slope};
-    afz_grad_row_begin(&q->row, t->terms, lse.bound.exact, lse.bound.limit,
-                       p->host_k_lengths[at->b]);
-    afz_source_read(q->dout, &t->exam->source, AFZ_GRAD_OUT, at->b, at->h, at->i, 0, p->dv);
-    for (int c = 0; c < p->dv; c++) {
-        q->dout_size[c] = afz_size_of(&t->terms->dp.q, q->dout[c]);
-        afz_grad_row_add_dout(&q->row, t->terms, q->dout[c]);
-    }
-    wide(&q->d, t);
-    q->d_radius = 0;
-    if (needs_d(t)) find_d(q);
-    return arena.base;
-}
-
-/* Multiplies by sech^2(s / cap), to within 2^-bits of itself. */
-static void apply_cap(mpfr_t weight, const query *q, const term *x) {
-    const afz_problem *p = &q->task->exam->problem;
-    afz_real argument, slope;
-    exact_dot(afz_real_init(&argument, AFZ_REAL_BITS), q->exact.q, x->k, p->d);
-    mpfr_mul(argument.x, argument.x, q->exact.factor.x, MPFR_RNDN);
-    mpfr_div_d(argument.x, argument.x, p->softcap, MPFR_RNDN);
-    mpfr_sech(wide(&slope, q->task), argument.x, MPFR_RNDN);
-    mpfr_mul(weight, weight, slope.x, MPFR_RNDN);
-    mpfr_mul(weight, weight, slope.x, MPFR_RNDN);
-}
-
-/* Sets what the term adds to a gradient, over the operand, and returns its radius. */
-static double weight_of(afz_real *weight, const query *q, const term *x, int gradient) {
-    mpfr_set(wide(weight, q->task), x->p.x, MPFR_RNDN);
-    if (gradient == AFZ_IN_DV) return product_radius(q, x->p.x, 1);
-    afz_real gap;
-    mpfr_sub(wide(&gap, q->task), x->dp.x, q->d.x, MPFR_RNDN);
-    mpfr_mul(weight->x, weight->x, gap.x, MPFR_RNDN);
-    if (gradient < AFZ_IN_DV && q->task->exam->problem.softcap > 0) apply_cap(weight->x, q, x);
-    return product_radius(q, x->p.x, fabs(x->pair.dp.value) + fabs(q->row.d)) +
-           2 * (mpfr_get_d(x->p.x, MPFR_RNDU) + NEGLIGIBLE) * q->d_radius;
 }
 
 static afz_grad_lane lane_of(const task *t, int gradient, int64_t b, int64_t kv_head) {
@@ -217,9 +75,8 @@ static afz_grad_lane lane_of(const task *t, int gradient, int64_t b, int64_t kv_
 
 /* Adds the term to the wanted elements of the row at `index`. With no operand, to that one alone.
  */
-static void add_term(const query *q, const term *x, int gradient, int64_t index[4],
-                     const float *operand) {
-    const task *t = q->task;
+static void add_term(const task *t, const afz_exact_query *q, const afz_exact_term *x, int gradient,
+                     int64_t index[4], const float *operand) {
     const box *wanted = &t->boxes[gradient];
     if (operand) index[3] = wanted->first[3];
     accumulator *to = accumulator_at(t, gradient, index);
@@ -228,11 +85,11 @@ static void add_term(const query *q, const term *x, int gradient, int64_t index[
     const afz_column_sums share = afz_grad_share(
         &lane, afz_pair_weight(t->terms, &t->exam->problem, &q->row, &x->pair, gradient));
     afz_real weight, product;
-    const double radius = weight_of(&weight, q, x, gradient);
+    const double radius = afz_exact_term_weight(&weight, q, x, gradient);
     for (int64_t c = index[3]; c < (operand ? wanted->end[3] : index[3] + 1); c++, to++) {
         const double value = operand ? operand[c] : 1;
         const double size = operand ? afz_size_of(&lane.sum->terms.v, value) : 1;
-        mpfr_mul_d(wide(&product, t), weight.x, value, MPFR_RNDN);
+        mpfr_mul_d(afz_real_wide(&product, t->bits), weight.x, value, MPFR_RNDN);
         mpfr_add(to->value.x, to->value.x, product.x, MPFR_RNDN);
         to->radius += radius * fabs(value);
         to->sums.worst += share.worst * size;
@@ -257,39 +114,36 @@ static bool is_wanted(const task *t, int64_t j) {
 }
 
 /* See afz_grad_row_is_wild. */
-static void spoil(const query *q) {
-    const afz_problem *p = &q->task->exam->problem;
+static void spoil(const task *t, const afz_exact_query *q) {
+    const afz_problem *p = &t->exam->problem;
     int64_t indices[AFZ_GRADIENTS][4];
     for (int64_t j = 0; j < p->nk; j++) {
         indices_of(indices, &q->exact.query, j);
         for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++) {
-            accumulator *to = accumulator_at(q->task, gradient, indices[gradient]);
-            const int64_t width = gradient > AFZ_IN_DV ? 1 : q->task->boxes[gradient].end[3];
+            accumulator *to = accumulator_at(t, gradient, indices[gradient]);
+            const int64_t width = gradient > AFZ_IN_DV ? 1 : t->boxes[gradient].end[3];
             for (int64_t c = 0; to && c < width; c++) to[c].sums.worst = INFINITY;
         }
     }
 }
 
-static void add_query(const query *q) {
+static void add_query(const task *t, const afz_exact_query *q) {
     const afz_query *at = &q->exact.query;
     int64_t indices[AFZ_GRADIENTS][4];
-    term x;
+    afz_exact_term x;
     for (const afz_exact_key *key = q->exact.key; key < q->exact.key + q->exact.keys; key++) {
-        if (key->score.value == -INFINITY || !is_wanted(q->task, key->j)) continue;
-        make_term(&x, q, key);
+        if (key->score.value == -INFINITY || !is_wanted(t, key->j)) continue;
+        afz_exact_term_make(&x, q, key);
         indices_of(indices, at, key->j);
         const float *operands[] = {NULL, x.k, q->exact.q, q->dout, NULL};
         for (int gradient = AFZ_IN_DQ; gradient < AFZ_IN_DSINKS; gradient++)
-            add_term(q, &x, gradient, indices[gradient], operands[gradient]);
+            add_term(t, q, &x, gradient, indices[gradient], operands[gradient]);
     }
-    if (q->task->plan && afz_grad_row_is_wild(&q->row)) spoil(q);
+    if (t->plan && afz_grad_row_is_wild(&q->row)) spoil(t, q);
     if (at->sink == -INFINITY) return;
-    afz_real sink;
-    x.pair = afz_pair_of_sink(&q->row, at->sink);
-    probability(&x.p, q, afz_real_of(&sink, at->sink));
-    wide(&x.dp, q->task);
+    afz_exact_term_of_sink(&x, q);
     indices_of(indices, at, 0);
-    add_term(q, &x, AFZ_IN_DSINKS, indices[AFZ_IN_DSINKS], NULL);
+    add_term(t, q, &x, AFZ_IN_DSINKS, indices[AFZ_IN_DSINKS], NULL);
 }
 
 /* Whether a query is inside its entry, and may add to what is wanted. */
@@ -309,7 +163,7 @@ static bool compute(const task *t) {
         for (int64_t n = 0; x->of && n < box_size(x); n++) {
             x->of[n].radius = 0;
             x->of[n].sums = (afz_column_sums){0};
-            wide(&x->of[n].value, t);
+            afz_real_wide(&x->of[n].value, t->bits);
         }
     const int64_t count = box_size(&t->queries);
     const bool threaded =
@@ -320,11 +174,15 @@ static bool compute(const task *t) {
         int64_t index[4];
         box_index(index, &t->queries, n);
         if (!matters(t, index)) continue;
-        query q;
-        void *memory = begin_query(&q, t, index);
+        const afz_problem *p = &t->exam->problem;
+        const int64_t number = afz_plan_row(p, index[0], index[1], index[2]);
+        afz_exact_query q;
+        void *memory = afz_exact_query_begin(&q, t->exam, t->terms, number, t->bits);
+        if (memory && needs_d(t))
+            afz_exact_query_find_d(&q, t->plan ? t->plan->limit + number * p->dv : NULL);
         ok &= memory != NULL;
 #pragma omp ordered
-        if (memory) add_query(&q);
+        if (memory) add_query(t, &q);
         free(memory);
     }
     return ok;
@@ -338,7 +196,7 @@ static void ball_of(afz_ball *ball, const task *t, int gradient, const int64_t i
     afz_column_sums sums = a->sums;
     sums.value = mpfr_get_d(a->value.x, MPFR_RNDN);
     ball->bound = afz_grad_bound(&lane, sums, afz_grad_is_fair(t->terms, gradient, (int)index[3]));
-    mpfr_mul_d(wide(&ball->mid, t), a->value.x, lane.unit, MPFR_RNDN);
+    mpfr_mul_d(afz_real_wide(&ball->mid, t->bits), a->value.x, lane.unit, MPFR_RNDN);
     ball->radius = a->radius * fabs(lane.unit) + DBL_MIN;
     afz_ball_round(ball);
 }

@@ -132,7 +132,8 @@ AFZ_INLINE void afz_plan_store(const afz_grad_plan *plan, int gradient, const in
                                afz_bound bound) {
     const afz_tensor *t = afz_gradient_tensor(&plan->problem, gradient);
     const int64_t at = afz_tensor_row(t, index[0], index[1], index[2]) + index[3] * t->stride[3];
-    const afz_grad_cell cell = {bound.exact, bound.limit, nextafterf((float)bound.own, INFINITY),
+    const afz_grad_cell cell = {bound.exact, bound.limit,
+                                (float)(bound.own * (1 + 0x1p-23) + 0x1p-149) /* rounded up */,
                                 t->data ? afz_value_load(t->data, (int)t->dtype, at) : 0};
     plan->cells[gradient][at] = cell;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/generate.h"
 #include "core/inputs.h"
 #include "tests/core/cases.h"
 
@@ -47,13 +48,18 @@ static const struct {
     {0xC2DFF7FC7C4849AE, "bias=large"},
     {0xADA52495764E4742, "bias=inf block=8"},
     {0x7EF78269B0A2BF1F, "bias=least block=8 bias_dtype=bf16"},
+    {0x5CB6FB2BDEA97C03, "grad=1"},
+    {0x80153C3BD91AFEBD, "grad=q dout=row dtype=bf16"},
+    {0x2E91CD3F41780AC7, "grad=k dout=channel dtype=f32"},
+    {0x58F57B06BB4A5148, "grad=v dout=needles dtype=e4m3"},
+    {0x23ACBA1384F460A9, "grad=1 dout=ones"},
 };
 
 static uint64_t hash_of(const afz_problem *p) {
     uint64_t hash = 1;
     for (int role = 0; role < AFZ_ROLES; role++) {
         const afz_tensor *t = afz_problem_tensor(p, role);
-        for (int64_t i = 0; role != AFZ_OUT && role != AFZ_LSE && i < afz_tensor_bytes(t); i++)
+        for (int64_t i = 0; afz_role_is_input(role) && i < afz_tensor_bytes(t); i++)
             hash = afz_mix(hash + ((const uint8_t *)t->data)[i]);
     }
     return hash;

@@ -265,7 +265,8 @@ static double width_of(const char *words, int gradient, bool fair) {
     if (!fair) sitting_disown(&s);
     bound(exact, &s, s.exam);
     double limits = 0, squares = 0, count = 0;
-    for (int64_t at = 1; at < count_of(&s, gradient); at += 2, count++) {
+    for (int64_t at = 1; at < count_of(&s, gradient); at += 2) {
+        count++;
         limits += exact[gradient][at].limit;
         squares += exact[gradient][at].exact * exact[gradient][at].exact;
     }
