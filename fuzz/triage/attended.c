@@ -139,13 +139,33 @@ static void describe_run(char *text, size_t size, const run *r) {
     if (!r->due) afz_append(text, size, ", which it should not see");
 }
 
-void afz_attended_describe(char *text, size_t size, afz_lab *lab, const afz_case *c) {
+/* The end of the first run must show in other channels too, or it is they that are mixed up. */
+static bool is_confirmed(const prober *p) {
+    prober again = *p;
+    const int64_t end = p->runs->to;
+    again.count = again.probes = 0;
+    examine(&again, end - 1, afz_imin(end + 1, p->nk));
+    return again.count && again.runs->to == end;
+}
+
+static afz_meaning meaning_of(const prober *p) {
+    const run *r = p->runs;
+    if (p->count > 1 || r->due != 1 || r->times > 2) return (afz_meaning){0};
+    return (afz_meaning){.kind =
+                             afz_meaning_kind_named(r->times ? "range_doubled" : "range_missing"),
+                         (double)r->from,
+                         (double)r->to - 1};
+}
+
+afz_meaning afz_attended_describe(char *text, size_t size, afz_lab *lab, const afz_case *c) {
     prober p = {.lab = lab, .c = *c, .row = -1, .nk = afz_lengths_max(&c->nk)};
     p.c.values = AFZ_VALUES_bands;
-    if (c->bias || c->alibi || c->dv < LEAST_CHANNELS) return;
+    p.c.grad = 0;
+    afz_case_settle(&p.c);
+    if (c->bias || c->alibi || c->dv < LEAST_CHANNELS) return (afz_meaning){0};
     find_row(&p);
     if (p.row >= 0) examine(&p, 0, p.nk);
-    if (p.unclear || !p.count) return;
+    if (p.unclear || !p.count || !is_confirmed(&p)) return (afz_meaning){0};
     const int64_t nq = afz_lengths_max(&c->nq);
     afz_append(text, size, "with nq=%lld nk=%lld, query %lld",
                (long long)afz_length_at(&c->nq, p.row / nq / c->hq), (long long)p.nk,
@@ -155,4 +175,5 @@ void afz_attended_describe(char *text, size_t size, afz_lab *lab, const afz_case
         describe_run(text, size, &p.runs[i]);
     }
     if (p.count > MOST_RUNS) afz_append(text, size, ", and so on");
+    return meaning_of(&p);
 }

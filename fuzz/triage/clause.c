@@ -87,6 +87,7 @@ static void offer_relations(listing *l) {
 }
 
 static void offer_bounds(listing *l, const afz_key *key, int64_t tile) {
+    offer(l, (afz_clause){.relation = AFZ_AT_MOST, key});
     for (int64_t m = tile; m >= 2; m /= 2)
         offer(l, (afz_clause){.relation = AFZ_NO_MULTIPLE, key, NULL, m});
     for (int64_t power = 1; power <= AFZ_MAX_LENGTH; power *= 2) {
@@ -108,6 +109,8 @@ int afz_clauses_of(afz_clause clauses[AFZ_MOST_CLAUSES], const afz_case *c, uint
         if (traits >> i & 1) offer(&l, (afz_clause){.relation = AFZ_HAS_TRAIT, .number = i});
     offer_relations(&l);
     offer_bounds(&l, AFZ_KEY(nk), 256);
+    for (int64_t m = 192; m >= 48; m /= 2)
+        offer(&l, (afz_clause){.relation = AFZ_NO_MULTIPLE, AFZ_KEY(nk), NULL, m});
     offer_bounds(&l, AFZ_KEY(nq), 128);
     offer_bounds(&l, AFZ_KEY(d), 64);
     if (c->dv != c->d) offer_bounds(&l, AFZ_KEY(dv), 64);

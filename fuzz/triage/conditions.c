@@ -7,6 +7,7 @@
 
 #include "fuzz/mutate.h"
 #include "fuzz/traits.h"
+#include "fuzz/triage/cause.h"
 #include "fuzz/triage/clause.h"
 
 enum { MOST_TRIALS = 400, SEEDS = 4, LEAST_SUPPORT = 3, PROPOSALS = 8, MOST_STATED = 6 };
@@ -85,6 +86,10 @@ static void choose(study *s) {
         if (!support(s, s->chosen[k])) unchoose(s, k);
 }
 
+static bool is_lower_bound(const afz_clause *clause) {
+    return clause->relation == AFZ_OVER && !clause->other;
+}
+
 /* Where shaking a case often makes it pass, so may any change of its lengths. Then a rule that no
  * clause states is at work, and of the lengths only a lower bound is believed. */
 static int support_needed(const study *s, int i) {
@@ -92,7 +97,7 @@ static int support_needed(const study *s, int i) {
     if (!clause->key || clause->key->type != AFZ_LIST) return LEAST_SUPPORT;
     const double passing = 1 - (s->still_failed + 1.0) / (s->shaken + 2);
     const int needed = (int)fmax(ceil(log(LUCK) / log(passing)), LEAST_SUPPORT);
-    if (clause->relation == AFZ_OVER && !clause->other) return needed;
+    if (is_lower_bound(clause)) return needed;
     return needed > 2 * LEAST_SUPPORT ? MOST_TRIALS : 2 * LEAST_SUPPORT;
 }
 
@@ -123,7 +128,7 @@ static void shake(afz_case *c, afz_random *r) {
     }
     for (int side = 0; side < 2; side++)
         if (c->window[side] >= 0 && afz_random_chance(r, 0.4))
-            c->window[side] = afz_random_between(r, 1, 2 * c->window[side] + 8);
+            c->window[side] = afz_random_between(r, 0, 2 * c->window[side] + 8);
     if (c->softcap > 0 && afz_random_chance(r, 0.5))
         c->softcap = (float)afz_random_scale(r, 0.5, 50);
     c->seed = (int64_t)(afz_random_bits(r) >> 40);
@@ -208,20 +213,29 @@ static void state(char *text, size_t size, const study *s) {
         afz_clause_describe(text, size, &s->clauses[stated[k]]);
     }
     for (int i = 0; i < s->count; i++) passes += !s->outcomes[i].failed;
-    if (!count && s->count > SEEDS)
+    if (!count && s->count > SEEDS + 1)
         afz_append(text, size, "in %d of %d variations of the case", s->count - passes, s->count);
 }
 
-/* Starts from two seeds with which the case fails. Those with which it passes say nothing more. */
+/* Starts from the seeds with which the case fails; those with which it passes say nothing more. A
+ * slight error that comes and goes with the seed has no conditions that a few trials could show,
+ * and one that stays has only lower bounds. */
 static bool begin(study *s, const afz_case *c, const afz_case *smallest) {
-    for (int i = 0; i < SEEDS && s->count < 2; i++) {
+    bool faint = false;
+    for (int i = 0; i < SEEDS; i++) {
         afz_case again = *c;
         again.seed += i;
         const int before = s->count;
-        if (!observe(s, &again)) s->count = before;
+        if (observe(s, &again))
+            faint |= afz_failure_is_faint(&s->lab->result);
+        else
+            s->count = before;
     }
-    if (s->count == 2) observe(s, smallest);
-    return s->count >= 2;
+    if (s->count < (faint ? SEEDS : 2)) return false;
+    observe(s, smallest);
+    for (int i = 0; faint && i < s->clause_count; i++)
+        s->struck[i] |= s->clauses[i].key && !is_lower_bound(&s->clauses[i]);
+    return true;
 }
 
 void afz_conditions_describe(char *text, size_t size, afz_lab *lab, const afz_case *c,

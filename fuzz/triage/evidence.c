@@ -12,7 +12,7 @@ typedef struct change {
     int64_t multiple; /* that they are then rounded up to, or 0 */
 } change;
 
-typedef change step[2]; /* a second change with `times` 0 is none */
+typedef change step[3]; /* a change with `times` 0 is none */
 
 /* clang-format off */
 #define PLUS(field, n) {offsetof(afz_case, field), 1, n, false, 0}
@@ -23,13 +23,13 @@ typedef change step[2]; /* a second change with `times` 0 is none */
 
 /* Channels come first: with one, any weights can be mimicked by others. */
 static const step enrichments[] = {
-    {PLUS(d, 32), PLUS(dv, 32)}, {PLUS(nq, 5), PLUS(nk, 5)}, {PLUS(nk, 18)},
+    {PLUS(d, 32), PLUS(dv, 32)}, {PLUS(nq, 5), PLUS(nk, 5)}, {PLUS(nk, 18)}, {PLUS(window, 2)},
     {TIMES(hq, 3), TIMES(hkv, 3)}, {PLUS(b, 1)},
 };
 
 static const step neighbours[] = {
     {PLUS(nk, 1)}, {ROUND_UP(nk, 256)},
-    {PLUS(nk, 64)}, {PLUS(nk, 139)}, {PLUS(nk, 611)}, {PLUS(nq, 3)}, {PLUS(nq, 131), PLUS(nk, 128)},
+    {PLUS(nk, 64)}, {PLUS(nk, 139)}, {PLUS(nk, 611)}, {PLUS(nq, 3)}, {PLUS(nq, 131), PLUS(nk, 240), TIMES(b, 0.5)},
     {PLUS(nq, 40)}, {PLUS(d, 13)}, {PLUS(d, 24), PLUS(dv, 8)}, {TIMES(hq, 2)},
     {ALL_PLUS(window, 3)}, {PLUS(window, 20), PLUS(nk, 64)}, {PLUS(window, 300)},
     {PLUS(first_keys, 3)}, {PLUS(chunk, 3)},
@@ -39,7 +39,8 @@ static const step neighbours[] = {
     STRIDES(AFZ_Q), STRIDES(AFZ_K), STRIDES(AFZ_V), STRIDES(AFZ_MASK), STRIDES(AFZ_BIAS),
 };
 
-/* A family and its strength. The extreme ones are for failures that large scores may cause. */
+/* A family and its strength. The extreme ones are for failures that large scores may cause, or
+ * that a mask value may, which they measure. */
 #define FAMILY(name, strength) {AFZ_VALUES_##name, strength}
 static const int64_t ordinary[][2] = {FAMILY(peaked, 0), FAMILY(negative, 0), FAMILY(needles, 2), FAMILY(count, 0)};
 static const int64_t extreme[][2] = {
@@ -61,7 +62,7 @@ static void apply(afz_case *c, const afz_case *old, const change *how) {
     const int count = afz_key_count(key, old);
     for (int i = 0; i < count; i++) {
         const double value = afz_key_get(key, old, i);
-        double moved = fmin(value * how->times + how->plus, key->high);
+        double moved = fmax(fmin(value * how->times + how->plus, key->high), key->low);
         if (how->multiple) moved = (double)afz_round_up((int64_t)moved, how->multiple);
         if (count == 1)
             afz_case_set(c, key, value == 0 && key->type == AFZ_LIST ? 0 : moved);
@@ -74,8 +75,7 @@ static void apply(afz_case *c, const afz_case *old, const change *how) {
 static bool take_step(afz_case *c, const afz_case *old, const step how, const afz_lab *lab) {
     afz_error why;
     *c = *old;
-    apply(c, old, &how[0]);
-    apply(c, old, &how[1]);
+    for (size_t i = 0; i < sizeof(step) / sizeof *how; i++) apply(c, old, &how[i]);
     return afz_domain_fit(c, lab->domain, &why) && afz_case_differs(c, old) &&
            !(afz_traits_of(c) & ~afz_traits_of(old) & afz_traits_with(AFZ_FEATURE));
 }
@@ -122,15 +122,26 @@ static bool show_family(gathering *g, const int64_t family[2], bool keep) {
     return fails;
 }
 
+static bool is_cheap(const afz_lab *lab, const afz_case *c) {
+    return afz_lab_show_cost(lab, c) * AFFORDED_CASES < lab->budget;
+}
+
 /* What a kernel keeps between calls depends on their having one shape, so all grow together. */
 static void enrich(gathering *g, const step how) {
     afz_calls richer = {.count = g->calls.count};
     afz_case *c = afz_calls_last(&richer);
     for (int i = 0; i < richer.count; i++)
         if (!take_step(&richer.of[i], &g->calls.of[i], how, g->lab)) return;
-    if (afz_lab_show_cost(g->lab, c) * AFFORDED_CASES < g->lab->budget &&
-        show_afresh(g, &richer, c, false))
-        g->calls = richer;
+    if (is_cheap(g->lab, c) && show_afresh(g, &richer, c, false)) g->calls = richer;
+}
+
+/* Moves to a family under which the failure does not hang on the draw, or on the sizes. */
+static void steady(gathering *g) {
+    static const int64_t steady_families[][2] = {FAMILY(normal, 0), FAMILY(negative, 0),
+                                                 FAMILY(abyss, 1)};
+    const afz_case *rich = afz_calls_last(&g->calls);
+    for (int i = 0; i < AFZ_COUNT(steady_families) && rich->values != AFZ_VALUES_normal; i++)
+        if (show_family(g, steady_families[i], true)) return;
 }
 
 static void vary_values(gathering *g) {
@@ -143,7 +154,8 @@ static void vary_values(gathering *g) {
     }
     const bool is_ordinary = rich->values == AFZ_VALUES_normal || show_family(g, normal, true);
     for (int i = 0; i < AFZ_COUNT(ordinary); i++) show_family(g, ordinary[i], false);
-    if (is_ordinary && !(g->evidence->specimens.of[0]->exhibit.result.saw & AFZ_SAW_LARGE)) return;
+    const afz_result *first = &g->evidence->specimens.of[0]->exhibit.result;
+    if (is_ordinary && !(first->saw & AFZ_SAW_LARGE) && !first->witness.row_is_empty) return;
     g->extreme = is_ordinary;
     for (int i = 0; i < AFZ_COUNT(extreme); i++) show_family(g, extreme[i], false);
     g->extreme = false;
@@ -154,6 +166,7 @@ bool afz_evidence_gather(afz_evidence *evidence, afz_lab *lab, const afz_calls *
     const afz_case *rich = afz_calls_last(&g.calls);
     if (calls->count > 1) afz_worker_stop(lab->worker);
     if (!show(&g, calls, rich, true)) return false;
+    if (is_cheap(lab, rich)) steady(&g);
     for (int i = rich->dv >= 32; i < AFZ_COUNT(enrichments); i++) enrich(&g, enrichments[i]);
     vary_values(&g);
     evidence->rich = *rich;

@@ -23,6 +23,9 @@ typedef struct explainer {
     double share; /* of the budgets */
     afz_calls calls;
     afz_evidence evidence;
+    bool probed;
+    afz_meaning range; /* that the probes suggest */
+    char keys[200];    /* and what they show */
 } explainer;
 
 /* One pass over the traits, which is far fewer trials than shrinking. Sizes go first, as they make
@@ -47,13 +50,26 @@ static void simplify(explainer *x) {
         }
 }
 
+static void probe(explainer *x) {
+    if (x->probed || x->calls.count > 1 ||
+        afz_exhibit_fails_backward(&x->evidence.specimens.of[0]->exhibit))
+        return;
+    x->probed = true;
+    x->lab->budget = x->share * PROBING_BUDGET;
+    x->range = afz_attended_describe(x->keys, sizeof x->keys, x->lab, &x->evidence.rich);
+}
+
 static bool find_meaning(explainer *x, afz_freedom freedom) {
     const afz_specimens *specimens = &x->evidence.specimens;
     const afz_exhibit *exhibits[AFZ_MOST_SPECIMENS];
     for (int i = 0; i < specimens->count; i++) exhibits[i] = &specimens->of[i]->exhibit;
     if (specimens->of[0]->exhibit.result.kind == AFZ_SPREAD) return false;
-    afz_match match;
-    afz_meanings_search(&match, exhibits, specimens->count, freedom, x->share * EFFORT);
+    afz_match match = {0};
+    if (freedom == AFZ_PROBED) probe(x);
+    if (freedom == AFZ_PROBED && x->range.kind)
+        afz_meaning_try(&match, exhibits, specimens->count, x->range, x->share * EFFORT);
+    if (freedom != AFZ_PROBED)
+        afz_meanings_search(&match, exhibits, specimens->count, freedom, x->share * EFFORT);
     if (!match.meaning.kind) return false;
     char *text = x->out->cause;
     const size_t size = sizeof x->out->cause;
@@ -61,7 +77,9 @@ static bool find_meaning(explainer *x, afz_freedom freedom) {
     x->out->cases = match.cases;
     afz_meaning_describe(text, size, &match.meaning);
     if (match.varies) afz_append(text, size, " here, and by other factors in other cases");
-    if (!match.rival.kind) return true;
+    if (match.rival.kind == match.meaning.kind)
+        afz_append(text, size, " (or another number: the cases leave it open)");
+    if (!match.rival.kind || match.rival.kind == match.meaning.kind) return true;
     afz_append(text, size, " (or, which no case told apart: ");
     afz_meaning_describe(text, size, &match.rival);
     afz_append(text, size, ")");
@@ -98,7 +116,10 @@ static afz_remedy find_rounding(explainer *x) {
     if (!some_fail(&probes, d->remedy.backward)) d->remedy.word = NULL;
     if (d->remedy.word) here = d->remedy;
     const afz_meaning denominator = {.kind = afz_meaning_kind_named("denominator")};
-    if (d->remedy.word && d->remedy.in_numerator && all_fit(&denominator, &all)) {
+    /* Errors in the scores may show in the LSE alone, which that meaning leaves free. */
+    const bool testable = d->remedy.in_numerator || !(x->lab->domain->features & AFZ_GIVES_LSE);
+    if (d->remedy.word && testable && strcmp(d->remedy.word, "rounded_sum") != 0 &&
+        all_fit(&denominator, &all)) {
         *d = (afz_diagnosis){.meaning = denominator};
         afz_meaning_describe(x->out->cause, sizeof x->out->cause, &denominator);
     }
@@ -111,12 +132,9 @@ static afz_remedy find_rounding(explainer *x) {
 
 static void add_attended(explainer *x) {
     const afz_diagnosis *d = &x->out->diagnosis;
-    char keys[200] = "";
-    if (afz_exhibit_fails_backward(&x->evidence.specimens.of[0]->exhibit)) return;
     if (d->meaning.kind ? !d->meaning.kind->about_keys : d->remedy.word != NULL) return;
-    x->lab->budget = x->share * PROBING_BUDGET;
-    afz_attended_describe(keys, sizeof keys, x->lab, &x->evidence.rich);
-    if (*keys) afz_append(x->out->cause, sizeof x->out->cause, "; by a probe %s", keys);
+    probe(x);
+    if (*x->keys) afz_append(x->out->cause, sizeof x->out->cause, "; by a probe %s", x->keys);
 }
 
 static void find_cause(explainer *x) {
@@ -131,7 +149,7 @@ static void find_cause(explainer *x) {
         afz_append(out->cause, sizeof out->cause, "; %s %s would %s: --contract '%s'",
                    remedy.dropped ? "dropping" : "allowing", remedy.word,
                    out->diagnosis.remedy.word ? "clear it" : "clear this case", remedy.contract);
-    if (shown && x->calls.count == 1) add_attended(x);
+    if (shown) add_attended(x);
     afz_evidence_free(&x->evidence);
 }
 

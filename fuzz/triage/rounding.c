@@ -14,7 +14,8 @@ enum {
     VALUES = 8,    /* that are not all 0 or 1 */
     WIDE_V = 16,   /* of more than 8 bits */
     NARROW_Q = 32, /* a format of Q under float32 */
-    GRADIENTS = 64
+    WIDE_Q = 64,   /* float32 */
+    GRADIENTS = 128
 };
 
 typedef struct option {
@@ -33,7 +34,7 @@ static const option presets[] = {
 };
 
 static const option allowances[] = {
-    {"tf32x3", 1, 0, .means = "forms its products in three passes of tf32"},
+    {"tf32x3", 1, WIDE_Q, .means = "forms its products in three passes of tf32"},
     {"rescale_every=1", 1.5, KEYS | SCORES, .means = "may rescale a row at every key"},
     {"alibi_by_key", 2, 0, .means = "forms ALiBi as slope * j"},
     {"tanh_approx", 2, SCORES, .means = "uses tanh.approx"},
@@ -49,7 +50,8 @@ static const option allowances[] = {
     {"p=f16", 5.2, KEYS | SCORES, .means = "rounds P to f16", .in_numerator = true},
     {"partials=f16", 5.5, TILES, .means = "keeps the outputs of a split's parts in f16", .in_numerator = true},
     {"grad_accumulator", 5.8, GRADIENTS, .means = "accumulates gradients in their own format"},
-    {"tf32", 6, 0, .means = "cuts the operands of its products to tf32"},
+    {"tf32", 6, WIDE_Q, .means = "cuts the operands of its products to tf32"},
+    {"by_format", 7.2, 0, .means = "takes 8-bit inputs as flash8 does, and float32 as tf32"},
     {"v=bf16", 7.5, VALUES, .means = "rounds V to bf16", .in_numerator = true},
     {"p=bf16", 8, KEYS | SCORES, .means = "rounds P to bf16", .in_numerator = true},
     {"partials=bf16", 8.5, TILES, .means = "keeps the outputs of a split's parts in bf16", .in_numerator = true},
@@ -135,7 +137,7 @@ static int offers(const afz_case *c) {
            (afz_lengths_max(&c->nk) > LEAST_TILE ? TILES : 0) | (descaled ? 0 : WIDE_V) |
            (c->grad ? GRADIENTS : 0) | (!counting || c->bias || c->alibi || c->sinks ? SCORES : 0) |
            (descaled || !(counting || c->values == AFZ_VALUES_needles) ? VALUES : 0) |
-           (c->dtype != AFZ_F32 ? NARROW_Q : 0);
+           (c->dtype != AFZ_F32 ? NARROW_Q : WIDE_Q);
 }
 
 /* A contract as some fixed words, and options that count only where they can act. */
@@ -224,6 +226,14 @@ static bool mends(afz_remedy *remedy, const draft *d, const option *o, afz_speci
     return true;
 }
 
+static bool allow(afz_remedy *remedy, const option *o, afz_specimens *specimens, afz_lab *lab) {
+    char key[sizeof((afz_word *)0)->key], fixed[CONTRACT_SIZE];
+    snprintf(key, sizeof key, "%.*s", (int)strcspn(o->word, "="), o->word);
+    reword(fixed, "", lab, key);
+    return mends(remedy, &(draft){fixed, {o}, 1}, o, specimens, lab);
+}
+
+/* The backward pass's own allowances come before those that widen both passes' limits. */
 void afz_rounding_remedy(afz_remedy *remedy, afz_specimens *specimens, afz_lab *lab) {
     const int declared = lab->worker->subject->contract.preset;
     char fixed[CONTRACT_SIZE];
@@ -233,6 +243,8 @@ void afz_rounding_remedy(afz_remedy *remedy, afz_specimens *specimens, afz_lab *
         remedy->dropped = true;
         return;
     }
+    for (const option *o = allowances; o < allowances + AFZ_COUNT(allowances); o++)
+        if (o->needs == GRADIENTS && allow(remedy, o, specimens, lab)) return;
     int next_preset = declared + 1;
     for (const option *o = allowances; o < allowances + AFZ_COUNT(allowances); o++) {
         for (; next_preset < AFZ_COUNT(presets) && presets[next_preset].width < o->width;
@@ -244,10 +256,7 @@ void afz_rounding_remedy(afz_remedy *remedy, afz_specimens *specimens, afz_lab *
                 mends(remedy, &(draft){.fixed = fixed}, preset, specimens, lab))
                 return;
         }
-        char key[sizeof((afz_word *)0)->key];
-        snprintf(key, sizeof key, "%.*s", (int)strcspn(o->word, "="), o->word);
-        reword(fixed, "", lab, key);
-        if (mends(remedy, &(draft){fixed, {o}, 1}, o, specimens, lab)) return;
+        if (o->needs != GRADIENTS && allow(remedy, o, specimens, lab)) return;
     }
 }
 
@@ -289,7 +298,7 @@ static void bound_scores(char contract[CONTRACT_SIZE], afz_specimens *specimens,
 /* Only 8-bit weights are worth scaling, and the probes of underflow tell whether they are. */
 static void claim_p_scale(char contract[CONTRACT_SIZE], afz_specimens *specimens, afz_lab *lab) {
     const size_t end = strlen(contract);
-    if (!strstr(contract, "flash8")) return;
+    if (!strstr(contract, "flash8") && !strstr(contract, "by_format")) return;
     afz_append(contract, CONTRACT_SIZE, " p_scale=256");
     if (!suffices(&(draft){.fixed = contract}, specimens, lab)) contract[end] = '\0';
 }

@@ -81,7 +81,9 @@ static afz_column_sums share_of(const sheets *s, const afz_reading *r, const afz
     const double gain =
         slips->gain[gradient] * (scaled ? r->p.scale * r->factor[AFZ_ON_SCALE] / s->p->scale : 1);
     const afz_grad_lane lane = lane_of(s, gradient, r->b, r->h / (r->p.hq / r->p.hkv));
-    return afz_grad_share(&lane, (afz_inexact){gain * w.value, fabs(gain) * w.error});
+    const afz_column_sums share = gain != 0 ? afz_grad_share(&lane, w) : (afz_column_sums){0};
+    return (afz_column_sums){gain * share.value, fabs(gain) * share.worst,
+                             gain * gain * share.square};
 }
 
 static afz_column_sums *sums_at(const sheets *s, int gradient, const afz_reading *r, int64_t j) {

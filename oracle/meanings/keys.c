@@ -142,29 +142,18 @@ static int64_t cut_off(afz_reading *r) {
     return narrow(r, 0, (int64_t)r->x);
 }
 
-/* A row's options are the hidden keys that its block of rows does not skip: from key 0 or from the
- * tile of the row's first key, up to any key past its last, and then padding. */
-static int64_t keep_hidden(afz_reading *r, double score) {
-    enum { LONGEST = 1024, USUAL_TILE = 64 };
-    static const int64_t paddings[] = {1, 8, 16, 32, 64, 128};
-    const int64_t ways = 2 * (int64_t)AFZ_COUNT(paddings);
-    const int64_t options = ways * (r->nk - r->sight.hi + 1);
-    if (r->nk > LONGEST || r->option >= options) return r->nk > LONGEST ? 0 : options;
-    r->stored = r->nk - r->option / ways;
-    r->hidden_lo = r->option % 2 ? r->sight.lo - r->sight.lo % USUAL_TILE : 0;
-    r->hidden_hi = afz_round_up(r->stored, paddings[r->option % ways / 2]);
-    r->hidden_score = score;
-    if (r->sight.lo == r->sight.hi) r->fate = AFZ_ANYTHING;
-    return options;
+static int64_t reaches_range(afz_reading *r) {
+    return r->sight.hi > r->x;
 }
 
-static int64_t cap_hidden(afz_reading *r) {
-    return r->p.softcap > 0 ? keep_hidden(r, -r->p.softcap) : 0;
+static void lose_range(afz_reading *r) {
+    for (int64_t j = (int64_t)r->x; j <= afz_imin((int64_t)r->y, r->count - 1); j++)
+        r->pairs[j].score.value = -INFINITY;
 }
 
-static int64_t finite_hidden(afz_reading *r) {
-    r->hidden_adds = r->y != 0;
-    return keep_hidden(r, r->x);
+static void double_range(afz_reading *r) {
+    for (int64_t j = (int64_t)r->x; j <= afz_imin((int64_t)r->y, r->count - 1); j++)
+        r->pairs[j].score.value += M_LN2;
 }
 
 /* clang-format off */
@@ -206,11 +195,10 @@ const afz_meaning_kind afz_meanings_of_keys[] = {
     {"keys_cut_off", "only the first X take part", .read = cut_off,
      {AFZ_NUMBERS(16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768, 65535, 65536),
       .unit = "key"}, .about_keys = true},
-    {"cap_after_mask", "the soft cap comes after the mask, so hidden keys score minus the cap",
-     .read = cap_hidden, .freedom = AFZ_BY_ROW, .by_values = true},
-    {"finite_mask", "a finite mask value, X, Y hidden keys' scores", .read = finite_hidden,
-     {AFZ_NUMBERS(-1e4, -5e4, -65504, -1e5, -1e6, -1e9, -1e20, -1e30, -0x1.fffffep127, -1e3, -100, 0)},
-     {AFZ_NAMES("replaces", "is added to")}, .freedom = AFZ_BY_ROW, .by_values = true},
+    {"range_missing", "keys X to Y are missing", .read = reaches_range, .rescore = lose_range,
+     AFZ_PROBED},
+    {"range_doubled", "keys X to Y count twice", .read = reaches_range, .rescore = double_range,
+     AFZ_PROBED},
     {.name = NULL},
 };
 /* clang-format on */

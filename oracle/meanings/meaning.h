@@ -8,6 +8,7 @@
 /* The more freedom a meaning has, the later it is tried. */
 typedef enum afz_freedom {
     AFZ_FIXED,  /* its parameters are among its choices */
+    AFZ_PROBED, /* x and y come from a probe */
     AFZ_FITTED, /* y is any number, and is fitted to each case */
     AFZ_BY_ROW  /* each row may differ, as it does with the tiles that a block of rows visits */
 } afz_freedom;
@@ -49,9 +50,9 @@ typedef struct afz_meaning {
 } afz_meaning;
 
 /* Each ends with a kind that has no name. Of kinds that fit equally well, the first is named. */
-extern const afz_meaning_kind afz_meanings_of_keys[], afz_meanings_of_scores[],
-    afz_meanings_of_addresses[], afz_meanings_of_sums[], afz_meanings_of_overflow[],
-    afz_meanings_of_stretches[], afz_meanings_of_gradients[];
+extern const afz_meaning_kind afz_meanings_of_keys[], afz_meanings_of_hidden_keys[],
+    afz_meanings_of_scores[], afz_meanings_of_addresses[], afz_meanings_of_sums[],
+    afz_meanings_of_overflow[], afz_meanings_of_stretches[], afz_meanings_of_gradients[];
 
 /* The kind that has this name, which must be one. */
 const afz_meaning_kind *afz_meaning_kind_named(const char *name);

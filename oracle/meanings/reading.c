@@ -124,7 +124,7 @@ static afz_scored pair_of(const afz_reading *r, const query *q, int64_t j) {
     const bool seen = afz_sight_has(&r->sight, (int32_t)j) && element(r, AFZ_MASK, j, 1) != 0;
     if (seen ? bias == -INFINITY : !kept_anyway) return (afz_scored){.score.value = -INFINITY};
     if (!seen && !r->hidden_adds)
-        return (afz_scored){{r->hidden_score, t->added * fabs(r->hidden_score)}, {0, 0}, 1};
+        return (afz_scored){{r->hidden_score, t->added * fabs(r->hidden_score)}, {0, 0}, 1, true};
     afz_score s = product(r, q, j);
     const afz_score uncapped = s;
     if (r->cap_place != AFZ_CAP_LAST) s = capped(t, s, q->cap);
@@ -134,7 +134,7 @@ static afz_scored pair_of(const afz_reading *r, const query *q, int64_t j) {
     const double added = bias * r->factor[AFZ_ON_BIAS] + (seen ? 0 : r->hidden_score);
     if (added != 0 || alibi != 0) s = afz_score_add(t, s, added, alibi);
     if (r->cap_place == AFZ_CAP_LAST) s = capped(t, s, q->cap);
-    return (afz_scored){s, uncapped, 1};
+    return (afz_scored){s, uncapped, 1, !seen};
 }
 
 void afz_reading_score(afz_reading *r, afz_scored *pairs) {

@@ -11,6 +11,7 @@ typedef struct afz_scored {
     afz_score score;    /* minus infinity if the key takes no part */
     afz_score uncapped; /* the scaled product */
     double gain;        /* on the key's weight in the numerator alone */
+    bool hidden;        /* and takes part all the same */
 } afz_scored;
 
 typedef enum afz_tail { AFZ_TAIL_ZEROS, AFZ_TAIL_LAST_KEY, AFZ_TAIL_MEMORY } afz_tail;

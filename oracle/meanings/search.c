@@ -86,10 +86,11 @@ static bool first_wrong_rows_fit(hearing *h, const afz_exhibit *e) {
     return true;
 }
 
-/* A gradient sums over rows, so it is judged whole: scored twice, and for two meanings. */
+/* A gradient sums over rows, so it is judged whole: each row is scored twice, and for two meanings.
+ */
 static bool gradients_fit(hearing *h, const afz_exhibit *e) {
     const afz_problem *p = &e->exam.problem;
-    *h->effort -= 8 * (double)afz_exhibit_rows(e) * row_effort(p, p->nk);
+    *h->effort -= 4 * (double)afz_exhibit_rows(e) * row_effort(p, p->nk);
     const afz_accord fit = *h->effort > 0 ? afz_backward_judge(&h->meaning, e) : AFZ_MISFIT;
     h->told |= fit == AFZ_TELLS;
     return fit != AFZ_MISFIT;
@@ -188,12 +189,13 @@ static int hear(hearing *h, const search *s) {
             return 0;
     int cases = 0;
     bool plainly = kind->freedom == AFZ_FIXED || kind->by_values;
-    for (int i = 0; i < s->count; i++) {
-        if (!binds(&h->meaning, s->exhibits[i])) continue;
-        if (!exhibit_fits(h, s->exhibits[i])) return 0;
-        cases += h->told;
-        plainly |= h->told && s->exhibits[i]->plain;
-    }
+    for (int same_shape = 1; same_shape >= 0 && (same_shape || cases); same_shape--)
+        for (const afz_exhibit *const *e = s->exhibits; e < s->exhibits + s->count; e++) {
+            if ((*e)->same_shape != same_shape || !binds(&h->meaning, *e)) continue;
+            if (!exhibit_fits(h, *e)) return 0;
+            cases += h->told;
+            plainly |= h->told && (*e)->plain;
+        }
     return plainly && cases >= TELLING_CASES ? cases : 0;
 }
 
@@ -256,4 +258,11 @@ void afz_meanings_search(afz_match *match, const afz_exhibit *const *exhibits, i
         if (freedom == AFZ_BY_ROW && s.match.meaning.kind) break;
     }
     *match = effort > 0 ? s.match : (afz_match){0};
+}
+
+void afz_meaning_try(afz_match *match, const afz_exhibit *const *exhibits, int count,
+                     afz_meaning meaning, double effort) {
+    search s = {.exhibits = exhibits, .count = count, .effort = &effort};
+    consider(&s, meaning);
+    *match = s.match;
 }

@@ -18,6 +18,10 @@ typedef struct afz_match {
 void afz_meanings_search(afz_match *match, const afz_exhibit *const *exhibits, int count,
                          afz_freedom freedom, double effort);
 
+/* The same, for one meaning. */
+void afz_meaning_try(afz_match *match, const afz_exhibit *const *exhibits, int count,
+                     afz_meaning meaning, double effort);
+
 /* Whether one more exhibit fits a meaning. */
 bool afz_meaning_fits(const afz_meaning *meaning, const afz_exhibit *exhibit, double effort);
 
