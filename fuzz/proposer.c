@@ -31,7 +31,8 @@ static void cut(afz_case *c, afz_random *r, bool keep_keys) {
                               (double)c->hkv - 1.7,
                               (double)group - 1.7,
                               (double)(c->d + c->dv) / 48,
-                              (double)afz_lengths_max(&c->nq) / 12,
+                              c->grad ? sqrt((double)afz_lengths_max(&c->nq)) / 6
+                                      : (double)afz_lengths_max(&c->nq) / 12,
                               keep_keys ? 0 : sqrt((double)afz_lengths_max(&c->nk)) / 6};
     int chosen = 3;
     double total = 0;
