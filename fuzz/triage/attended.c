@@ -109,7 +109,7 @@ static void examine(prober *p, int64_t from, int64_t to) {
             /* A band that passes the last key goes on with the first. */
             const bool wraps = from + b.width > p->nk;
             const int64_t end = afz_imin(from + b.width, to);
-            const double doubt = b.exact[c] > 0 ? 2 * b.limit[c] / b.exact[c] : 0x1p-6;
+            const double doubt = b.exact[c] > 0 ? b.limit[c] / b.exact[c] : 0x1p-6;
             const int times = wraps ? -1 : times_of(b.got[c], p->weight, b.width, doubt);
             const int due = times_of(b.exact[c], p->due, b.width, 0x1p-20);
             const bool right =

@@ -88,12 +88,12 @@ static void offer_relations(listing *l) {
 
 static void offer_bounds(listing *l, const afz_key *key, int64_t tile) {
     offer(l, (afz_clause){.relation = AFZ_AT_MOST, key});
-    for (int64_t m = tile; m >= 2; m /= 2)
-        offer(l, (afz_clause){.relation = AFZ_NO_MULTIPLE, key, NULL, m});
     for (int64_t power = 1; power <= AFZ_MAX_LENGTH; power *= 2) {
         if (power >= 16) offer(l, (afz_clause){.relation = AFZ_OVER, key, NULL, power - 1});
         offer(l, (afz_clause){.relation = AFZ_OVER, key, NULL, power});
     }
+    for (int64_t m = tile; m >= 2; m /= 2)
+        offer(l, (afz_clause){.relation = AFZ_NO_MULTIPLE, key, NULL, m});
     for (int64_t most = afz_imax(tile, 1); most >= 1; most /= 2)
         offer(l, (afz_clause){.relation = AFZ_AT_MOST, key, NULL, most});
     for (int64_t m = 2; m <= tile; m *= 2)

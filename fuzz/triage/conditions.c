@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "fuzz/cost.h"
 #include "fuzz/mutate.h"
 #include "fuzz/traits.h"
 #include "fuzz/triage/cause.h"
@@ -213,7 +214,7 @@ static void state(char *text, size_t size, const study *s) {
         afz_clause_describe(text, size, &s->clauses[stated[k]]);
     }
     for (int i = 0; i < s->count; i++) passes += !s->outcomes[i].failed;
-    if (!count && s->count > SEEDS + 1)
+    if (!count && next_clause(s) < 0)
         afz_append(text, size, "in %d of %d variations of the case", s->count - passes, s->count);
 }
 
@@ -244,7 +245,8 @@ void afz_conditions_describe(char *text, size_t size, afz_lab *lab, const afz_ca
     if (!s) return;
     s->lab = lab;
     s->kind = kind;
-    const bool begun = begin(s, c, smallest);
+    const bool dear = afz_case_cost(c, &lab->worker->machine) * most_trials > lab->budget;
+    const bool begun = begin(s, dear ? smallest : c, smallest);
     while (begun && s->trials + 2 <= afz_imin(most_trials, MOST_TRIALS) && lab->budget > 0 &&
            afz_lab_is_open(lab) && next_clause(s) >= 0) {
         challenge(s, next_clause(s));

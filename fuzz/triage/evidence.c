@@ -28,7 +28,7 @@ static const step enrichments[] = {
 };
 
 static const step neighbours[] = {
-    {PLUS(nk, 1)}, {ROUND_UP(nk, 256)},
+    {PLUS(nk, 1)}, {TIMES(nk, 0.6)}, {ROUND_UP(nk, 256)},
     {PLUS(nk, 64)}, {PLUS(nk, 139)}, {PLUS(nk, 611)}, {PLUS(nq, 3)}, {PLUS(nq, 131), PLUS(nk, 240), TIMES(b, 0.5)},
     {PLUS(nq, 40)}, {PLUS(d, 13)}, {PLUS(d, 24), PLUS(dv, 8)}, {TIMES(hq, 2)},
     {ALL_PLUS(window, 3)}, {PLUS(window, 20), PLUS(nk, 64)}, {PLUS(window, 300)},

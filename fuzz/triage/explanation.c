@@ -9,11 +9,12 @@
 /* For a finding: each step's budget, in the seconds of afz_case_cost; the products that meanings
  * of one freedom may take; and the variations for its conditions. */
 #define SIMPLIFYING_BUDGET 2.0
-#define EVIDENCE_BUDGET 5.0
+#define EVIDENCE_BUDGET 4.0
 #define ROUNDING_BUDGET 4.0
+#define GLANCING_BUDGET 0.25 /* at the allowances, once the cause is known */
 #define PROBING_BUDGET 6.0
 #define CONDITIONS_BUDGET 2.0
-#define EFFORT 3e9
+#define EFFORT 1.5e9
 enum { VARIATIONS = 112, THOROUGH = 4 };
 
 typedef struct explainer {
@@ -107,7 +108,7 @@ static afz_remedy find_rounding(explainer *x) {
     afz_diagnosis *d = &x->out->diagnosis;
     afz_specimens all = x->evidence.specimens, probes = {0};
     afz_remedy here;
-    x->lab->budget = x->share * ROUNDING_BUDGET;
+    x->lab->budget = x->share * (d->meaning.kind ? GLANCING_BUDGET : ROUNDING_BUDGET);
     afz_rounding_remedy(&here, &all, x->lab);
     if (!here.word || d->meaning.kind) return here;
     afz_rounding_probe(&probes, x->lab, (int)x->evidence.rich.dtype, x->evidence.rich.grad);

@@ -216,7 +216,9 @@ static bool mends(afz_remedy *remedy, const draft *d, const option *o, afz_speci
         if (specimens->of[i]->exhibit.result.verdict == AFZ_FAIL) failing = specimens->of[i];
     *remedy = (afz_remedy){0};
     write_draft(remedy->contract, d, ~0);
-    if (!failing || !afz_rounding_clears(lab, failing, remedy->contract) ||
+    if (!failing) return false;
+    lab->budget -= afz_lab_show_cost(lab, &failing->c) / 2;
+    if (lab->budget <= 0 || !afz_rounding_clears(lab, failing, remedy->contract) ||
         !suffices(d, specimens, lab))
         return false;
     remedy->word = o->word;

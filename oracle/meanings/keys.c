@@ -187,7 +187,7 @@ const afz_meaning_kind afz_meanings_of_keys[] = {
      {AFZ_NAMES("the padded length", "the first entry's", "its query length")}, .about_keys = true},
     {"stale_lengths", "the key lengths are those of an earlier call", .read = earlier_length},
     {"length_wraps", "the key length wraps at X", .read = wrap_length,
-     {AFZ_NUMBERS(8, 15, 16), .unit = "bit"}},
+     {AFZ_NUMBERS(16, 15, 8), .unit = "bit"}},
     {"last_keys_missing", "a row lacks X at the end", .read = drop_last, {FEW_KEYS}, .about_keys = true},
     {"first_keys_missing", "a row lacks X at the start", .read = drop_first, {FEW_KEYS}, .about_keys = true},
     {"last_tile_missing", "the keys past the last whole tile of X are left out", .read = drop_partial_tile,

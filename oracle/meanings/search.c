@@ -10,7 +10,7 @@ enum { TELLING_CASES = 3 };
  * first wrong rows and evenly spaced others are judged. */
 #define PAIR_EFFORT 100.0
 #define SAMPLED_EFFORT 3e7
-enum { FIRST_WRONG_ROWS = 3 };
+enum { FIRST_WRONG_ROWS = 3, LONG_ROW = 1 << 15 };
 
 /* One meaning on trial. */
 typedef struct hearing {
@@ -86,11 +86,10 @@ static bool first_wrong_rows_fit(hearing *h, const afz_exhibit *e) {
     return true;
 }
 
-/* A gradient sums over rows, so it is judged whole: each row is scored twice, and for two meanings.
- */
+/* A gradient sums over rows, so it is judged whole, and each row is scored twice. */
 static bool gradients_fit(hearing *h, const afz_exhibit *e) {
     const afz_problem *p = &e->exam.problem;
-    *h->effort -= 4 * (double)afz_exhibit_rows(e) * row_effort(p, p->nk);
+    *h->effort -= 2 * (double)afz_exhibit_rows(e) * row_effort(p, p->nk);
     const afz_accord fit = *h->effort > 0 ? afz_backward_judge(&h->meaning, e) : AFZ_MISFIT;
     h->told |= fit == AFZ_TELLS;
     return fit != AFZ_MISFIT;
@@ -238,6 +237,10 @@ static double choice(const afz_choices *choices, int index) {
 static void consider_kind(search *s, const afz_meaning_kind *kind) {
     const bool backward = afz_exhibit_fails_backward(s->exhibits[0]);
     if (backward ? kind->freedom != AFZ_FIXED || kind->rescore : kind->backward) return;
+    /* What goes by the values shows in short rows too, and a fit takes hundreds of passes. */
+    if (s->exhibits[0]->exam.problem.nk > LONG_ROW &&
+        (kind->by_values || kind->freedom == AFZ_FITTED))
+        return;
     for (int x = 0; x < afz_imax(kind->x.count, 1); x++)
         for (int y = 0; y < afz_imax(kind->y.count, 1); y++)
             if (consider(s,
@@ -257,7 +260,7 @@ void afz_meanings_search(afz_match *match, const afz_exhibit *const *exhibits, i
         /* Later kinds that go by the row say less, and would only fit as well. */
         if (freedom == AFZ_BY_ROW && s.match.meaning.kind) break;
     }
-    *match = effort > 0 ? s.match : (afz_match){0};
+    *match = effort > 0 || s.everywhere ? s.match : (afz_match){0};
 }
 
 void afz_meaning_try(afz_match *match, const afz_exhibit *const *exhibits, int count,

@@ -14,7 +14,7 @@ typedef struct afz_match {
 /* Tries the meanings of one degree of freedom. The first exhibit has a wrong row or gradient. A
  * meaning must fit every exhibit that fails, and every one of the same shape; and several must fit
  * it that cannot fit the declared meaning. One that also fits all that pass comes before one that
- * does not. `effort` is how many products it may make; if they run out, nothing matches. */
+ * does not. `effort` is how many products it may make; if they run out, only such a one matches. */
 void afz_meanings_search(afz_match *match, const afz_exhibit *const *exhibits, int count,
                          afz_freedom freedom, double effort);
 
