@@ -25,7 +25,7 @@ struct Launch {
         const int rows = int(params[0]);
         entry = p.q.dtype == AFZ_F16 ? f16_entry(rows, p.d) : bf16_entry(rows, p.d);
         plan = {decode::Plan::of(p, rows)};
-        plan.toll = 2;
+        plan.toll = 3;
 
         /* One block merges a tile's parts, so their number is held to about twice their length. */
         const int64_t longest = plan.toll + tiles_in(p.nk, entry.step);

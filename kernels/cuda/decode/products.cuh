@@ -26,24 +26,44 @@ template <class T> AFZ_DEVICE uint32_t widen(uint32_t x) {
                        0x7632);
 }
 
-/* Where a thread's rows of Q lie. */
-template <class T> struct QueryRows {
-    const uint32_t *pairs[T::warp_rows / 8];
+/* Brings a tile's queries to registers. They go through shared memory, so that the block asks for
+ * each byte once and the first keys are not held up. */
+template <class T> struct QueryFeed {
+    static constexpr int in_row = T::d / 8, pieces = T::rows * in_row;
+    static constexpr int passes = tiles_in(pieces, T::threads);
 
-    AFZ_DEVICE QueryRows(const afz_problem &p, const RowTile &tile) {
-        unrolled<T::warp_rows / 8>([&](int r) {
-            const int64_t row = tile.index(p, p.q, T::first_warp_row() + Output<T>::row_of(r));
-            pairs[r] = (const uint32_t *)((const uint16_t *)p.q.data + row) +
-                       lane() % 4 * (T::narrow ? 2 : 1);
+    const char *memory;
+    const uint16_t *from[passes];
+
+    AFZ_DEVICE QueryFeed(const char *memory, const afz_problem &p, const RowTile &tile)
+        : memory(memory) {
+        unrolled<passes>([&](int pass) {
+            const int i = threadIdx.x + pass * T::threads;
+            from[pass] =
+                (const uint16_t *)p.q.data + tile.index(p, p.q, i / in_row) + i % in_row * 8;
         });
     }
 
-    AFZ_DEVICE Queries<T> load() const {
+    AFZ_DEVICE void fetch() const {
+        unrolled<passes>([&](int pass) {
+            const int i = threadIdx.x + pass * T::threads;
+            const char *to = memory + i / in_row * T::query_row_bytes + i % in_row * 16;
+            if (i < pieces) ptx::copy_async(__cvta_generic_to_shared(to), from[pass]);
+        });
+        ptx::close_copy_group();
+    }
+
+    /* `Later` groups of copies were started after `fetch`. */
+    template <int Later> AFZ_DEVICE Queries<T> wait() const {
+        ptx::wait_for_copy_groups<Later>();
+        __syncthreads();
         Queries<T> q;
         unrolled<T::warp_rows / 8>([&](int r) {
+            const int row = T::first_warp_row() + Output<T>::row_of(r);
+            const uint32_t *pairs = (const uint32_t *)(memory + row * T::query_row_bytes);
             unrolled<T::d / 8>([&](int i) {
-                q.blocks[r / 2][i / 2][i % 2 * 2 + r % 2] =
-                    pairs[r][i / 2 * 8 + i % 2 * (T::narrow ? 1 : 4)];
+                const int pair = T::narrow ? lane() % 4 * 2 + i % 2 : lane() % 4 + i % 2 * 4;
+                q.blocks[r / 2][i / 2][i % 2 * 2 + r % 2] = pairs[i / 2 * 8 + pair];
             });
         });
         return q;

@@ -68,14 +68,14 @@ template <class T> struct Sweep {
     const RowTile &tile;
     KeyRange keys;
     char *memory; /* the team's */
-    QueryRows<T> queries;
+    QueryFeed<T> queries;
     Ring<T> ring;
     Sight<T> sight;
 
     AFZ_DEVICE Sweep(char *shared, const Plan &plan, const RowTile &tile, KeyRange keys)
         : plan(plan), tile(tile), keys(keys), memory(shared + T::team() * T::team_bytes),
-          queries(plan.p, tile), ring(memory, plan.p, tile.work, keys.end),
-          sight(plan, tile, keys.end) {
+          queries(shared + T::teams * T::team_bytes, plan.p, tile),
+          ring(memory, plan.p, tile.work, keys.end), sight(plan, tile, keys.end) {
     }
 
     AFZ_DEVICE Softmax<T::warp_rows> first_softmax(bool counts_sinks) const {
@@ -92,21 +92,24 @@ template <class T> struct Sweep {
      * blocks that divide a row's keys, just one must count the sinks. */
     AFZ_DEVICE void run(bool counts_sinks) {
         const int first = keys.begin + T::team() * T::keys;
-        const Queries<T> q = queries.load();
+        queries.fetch();
         ring.fill(first);
         const float descale = T::narrow ? tile.descale(plan.p.k_descale) : 1;
         Softmax<T::warp_rows> softmax = first_softmax(counts_sinks);
+        const Queries<T> q = queries.template wait<Ring<T>::ahead>();
         Output<T> out;
 
         for (int key = first; key < keys.end; key += T::step) {
-            const auto stage = ring.wait();
-            Weights<T> weights = product<T>(q, stage.k);
+            Weights<T> weights = product<T>(q, ring.take(key, ring.keys));
+            ring.release(key, ring.keys);
             if (plan.forms_scores) form_scores<T>(weights, plan, descale);
             if (sight.cuts(key)) sight.hide(weights, key);
             softmax.absorb(weights, out);
-            accumulate<T>(out, round_to<T::format>(weights), stage.v); /* P's one rounding */
-            ring.refill(key);
+            const auto rounded = round_to<T::format>(weights); /* P's one rounding */
+            accumulate<T>(out, rounded, ring.take(key, ring.values));
+            ring.release(key, ring.values);
         }
+        ring.finish();
         leave_partials<T>((float *)memory, out, softmax);
         __syncthreads();
     }

@@ -16,25 +16,24 @@ __host__ __device__ constexpr int partial_floats(int d) {
 }
 
 /* A block takes `Rows` rows over a range of keys. Its warps form teams, which take turns at tiles
- * of `Keys` keys, and each team has `Stages` tiles of K and V on their way. With 16 rows every warp
- * is a team, so the main loop has no barrier. With more, the warps divide the rows and are one
- * team. */
-template <afz_dtype Format, afz_dtype Cache, int D, int Rows, int Keys, int Warps, int Stages>
+ * of `Keys` keys, and each team has `Slots` slots for tiles of K or V. With 16 rows every warp is a
+ * team, so the main loop has no barrier. With more, the warps divide the rows and are one team. */
+template <afz_dtype Format, afz_dtype Cache, int D, int Rows, int Keys, int Warps, int Slots>
 struct Tiling {
     static constexpr afz_dtype format = Format, cache = Cache;
     static constexpr bool narrow = Cache != Format; /* K and V have 8 bits */
     using Element = std::conditional_t<narrow, uint8_t, uint16_t>;
 
-    static constexpr int d = D, rows = Rows, keys = Keys, stages = Stages, threads = 32 * Warps;
+    static constexpr int d = D, rows = Rows, keys = Keys, slots = Slots, threads = 32 * Warps;
     static constexpr int teams = Rows == 16 ? Warps : 1, team_threads = threads / teams;
     static constexpr int warp_rows = Rows * teams / Warps;
     static constexpr int step = teams * Keys; /* keys that the block takes in one turn */
 
-    /* A team leaves its partial rows where its tiles were. */
+    /* Shared memory has each team's slots, where it also leaves its partial rows, and then Q. */
     static constexpr int row_bytes = D * sizeof(Element), tile_bytes = Keys * row_bytes;
-    static constexpr int team_bytes =
-        std::max(Stages * 2 * tile_bytes, Rows *partial_floats(D) * 4);
-    static constexpr int shared_bytes = teams * team_bytes;
+    static constexpr int team_bytes = std::max(Slots * tile_bytes, Rows *partial_floats(D) * 4);
+    static constexpr int query_row_bytes = 2 * D + 16;
+    static constexpr int shared_bytes = teams * team_bytes + Rows * query_row_bytes;
 
     static AFZ_DEVICE int team() {
         return threadIdx.x / team_threads;
@@ -46,13 +45,6 @@ struct Tiling {
 
     static AFZ_DEVICE int first_warp_row() {
         return team_thread() / 32 * warp_rows;
-    }
-
-    static AFZ_DEVICE void sync_team() {
-        if constexpr (teams == 1)
-            __syncthreads();
-        else
-            __syncwarp();
     }
 };
 

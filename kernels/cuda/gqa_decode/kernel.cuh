@@ -64,16 +64,16 @@ __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ 
     }
 }
 
-template <afz_dtype Format, afz_dtype Cache, int D, int Keys, int Warps, int Stages>
+template <afz_dtype Format, afz_dtype Cache, int D, int Keys, int Warps, int Slots>
 Entry compiled() {
-    using T = decode::Tiling<Format, Cache, D, tile_rows, Keys, Warps, Stages>;
+    using T = decode::Tiling<Format, Cache, D, tile_rows, Keys, Warps, Slots>;
     return {attend<T>, T::threads, T::shared_bytes + sizeof(Exchange<tile_rows * D / 4>)};
 }
 
 template <afz_dtype Format, afz_dtype Cache> Entry entry_for_cache(int d) {
     constexpr int more = Cache == Format ? 1 : 2;
-    return d == 64 ? compiled<Format, Cache, 64, 16 * more, 8, 2>()
-                   : compiled<Format, Cache, 128, 16 * more, 4, 2>();
+    return d == 64 ? compiled<Format, Cache, 64, 32 * more, 4, 4>()
+                   : compiled<Format, Cache, 128, 16 * more, 4, 4>();
 }
 
 template <afz_dtype Format> Entry entry(const afz_problem &p) {

@@ -17,10 +17,10 @@ namespace afz::lean {
 
 using Flag = cuda::atomic_ref<unsigned, cuda::thread_scope_device>;
 
-/* The last ticket puts the counter back to zero. */
-AFZ_DEVICE int take_share(const Plan &plan) {
+/* Every thread of the block must call it with what the first thread drew. */
+AFZ_DEVICE int share_of(unsigned drawn) {
     __shared__ unsigned ticket;
-    if (threadIdx.x == 0) ticket = atomicInc(plan.tickets, gridDim.x - 1);
+    if (threadIdx.x == 0) ticket = drawn;
     __syncthreads();
     return gridDim.x - 1 - ticket;
 }
@@ -65,10 +65,12 @@ __global__ void __launch_bounds__(T::threads, Blocks) attend(const __grid_consta
     extern __shared__ __align__(128) char shared[];
     if (compiled_sm() < oldest_sm) return;
 
+    /* The last ticket puts the counter back to zero. */
+    const unsigned ticket = threadIdx.x == 0 ? atomicInc(plan.tickets, gridDim.x - 1) : 0;
     Line<T> line{plan};
     const int64_t length = line.length();
     const int64_t size = max(tiles_in(length, gridDim.x), int64_t(plan.least_share));
-    const int share = take_share(plan);
+    const int share = share_of(ticket);
     const int64_t end = min((share + 1) * size, length);
     for (int64_t step = share * size; step < end;) {
         const Stretch stretch = line.seek(step);
@@ -82,21 +84,21 @@ __global__ void __launch_bounds__(T::threads, Blocks) attend(const __grid_consta
     }
 }
 
-template <afz_dtype Format, int D, int Rows, int Keys, int Warps, int Stages, int Blocks>
+template <afz_dtype Format, int D, int Rows, int Keys, int Warps, int Slots, int Blocks>
 Entry compiled() {
-    using T = decode::Tiling<Format, Format, D, Rows, Keys, Warps, Stages>;
+    using T = decode::Tiling<Format, Format, D, Rows, Keys, Warps, Slots>;
     return {attend<T, Blocks>, T::threads, T::shared_bytes, T::step, Blocks};
 }
 
 template <afz_dtype Format> Entry entry(int rows, int d) {
     if (rows == 16) {
-        if (d == 16) return compiled<Format, 16, 16, 64, 8, 3, 2>();
-        if (d == 64) return compiled<Format, 64, 16, 32, 4, 3, 2>();
-        return compiled<Format, 128, 16, 16, 4, 3, 2>();
+        if (d == 16) return compiled<Format, 16, 16, 64, 8, 4, 2>();
+        if (d == 64) return compiled<Format, 64, 16, 32, 8, 3, 1>();
+        return compiled<Format, 128, 16, 16, 4, 4, 2>();
     }
     if (d == 16) return compiled<Format, 16, 64, 64, 4, 4, 4>();
-    if (d == 64) return compiled<Format, 64, 64, 64, 4, 3, 3>();
-    return compiled<Format, 128, 64, 64, 4, 3, 2>();
+    if (d == 64) return compiled<Format, 64, 64, 64, 4, 4, 3>();
+    return compiled<Format, 128, 64, 64, 4, 4, 2>();
 }
 
 } // namespace afz::lean
