@@ -11,10 +11,14 @@
 namespace afz::gqa_decode {
 namespace {
 
-/* Variant i has clusters of 2^i blocks. */
-const afz_variant variants[] = {{"cluster1", {0}}, {"cluster2", {1}},  {"cluster4", {2}},
-                                {"cluster8", {3}}, {"cluster16", {4}}, {}};
-constexpr int widest_log2 = 4;
+/* The blocks of a cluster, rising. */
+const afz_variant variants[] = {{"cluster1", {1}},
+                                {"cluster2", {2}},
+                                {"cluster4", {4}},
+                                {"cluster8", {8}},
+                                {"cluster10", {10}},
+                                {"cluster16", {16}},
+                                {}};
 
 double clusters_for(const afz_problem &p) {
     return double(p.b) * p.hkv * tiles_in(int64_t(p.nq) * (p.hq / p.hkv), tile_rows);
@@ -25,26 +29,26 @@ struct Launch {
     cudaLaunchAttribute attributes[2] = {};
     cudaLaunchConfig_t config;
 
-    Launch(const afz_problem &p, int cluster_log2, cudaStream_t stream = nullptr)
+    Launch(const afz_problem &p, int blocks, cudaStream_t stream = nullptr)
         : entry(p.q.dtype == AFZ_F16 ? f16_entry(p) : bf16_entry(p)) {
         cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              entry.shared_bytes);
         cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
         attributes[0].id = cudaLaunchAttributeClusterDimension;
-        attributes[0].val.clusterDim = {1U << cluster_log2, 1, 1};
+        attributes[0].val.clusterDim = {unsigned(blocks), 1, 1};
         attributes[1].id = cudaLaunchAttributeProgrammaticStreamSerialization;
         attributes[1].val.programmaticStreamSerializationAllowed = 1;
-        const unsigned blocks = unsigned(clusters_for(p)) << cluster_log2;
-        config = {dim3(blocks), dim3(entry.threads), size_t(entry.shared_bytes),
-                  stream,       attributes,          2};
+        const unsigned grid = unsigned(clusters_for(p)) * blocks;
+        config = {dim3(grid), dim3(entry.threads), size_t(entry.shared_bytes),
+                  stream,     attributes,          2};
     }
 };
 
-const char *obstacle(const afz_problem &p, int cluster_log2) {
+const char *obstacle(const afz_problem &p, int blocks) {
     if (const char *reason = Card::current().lacks(oldest_sm)) return reason;
     if (const char *reason = decode::Plan::decline(p, tile_rows)) return reason;
-    if (clusters_for(p) * (1 << cluster_log2) > most_blocks) return "more than 2^31 - 1 blocks";
-    const Launch launch(p, cluster_log2);
+    if (clusters_for(p) * blocks > most_blocks) return "more than 2^31 - 1 blocks";
+    const Launch launch(p, blocks);
     int at_once = 0;
     cudaOccupancyMaxActiveClusters(&at_once, launch.entry.kernel, &launch.config);
     return cudaGetLastError() == cudaSuccess && at_once > 0
@@ -63,11 +67,12 @@ int choose(const afz_problem *p) {
         longest = std::max(longest, keys);
     }
     const double fair = all / p->b * clusters_for(*p) / Card::current().processors;
-    int log2 = 0;
-    while (log2 < widest_log2 && longest > (1 << log2) * std::max(slack * fair, fewest_keys) &&
-           !obstacle(*p, log2 + 1))
-        log2++;
-    return log2;
+    int chosen = 0;
+    while (variants[chosen + 1].name &&
+           longest > variants[chosen].params[0] * std::max(slack * fair, fewest_keys) &&
+           !obstacle(*p, int(variants[chosen + 1].params[0])))
+        chosen++;
+    return chosen;
 }
 
 const char *decline(const afz_problem *p) {
@@ -86,7 +91,7 @@ int launch(const afz_problem *p, void *stream) {
     plan.p.k_lengths = unless_full(p->k_lengths, p->host_k_lengths, p->b, p->nk);
     plan.has_tables =
         plan.p.q_lengths || plan.p.k_lengths || p->cu_seqlens_q || p->cu_seqlens_k || p->page_size;
-    const Launch launch(*p, plan.cluster_log2, cudaStream_t(stream));
+    const Launch launch(*p, plan.blocks, cudaStream_t(stream));
     cudaLaunchKernelEx(&launch.config, launch.entry.kernel, plan);
     return cudaGetLastError();
 }

@@ -68,33 +68,32 @@ template <class T> struct Quad {
     }
 };
 
-/* Where a quad goes when it is finished. */
+/* Where a row goes when it is finished. */
 template <class T> struct Destination {
-    int64_t index;
-    float *lse; /* NULL but for a row's first quad */
-    float descale;
+    int64_t index; /* in the output */
+    float *lse;
 
-    AFZ_DEVICE Destination(const afz_problem &p, const RowTile &tile, Quad<T> quad)
-        : index(tile.index(p, p.out, quad.row) + quad.channel),
-          lse(p.lse.data && quad.channel == 0 ? (float *)p.lse.data + tile.index(p, p.lse, quad.row)
-                                              : nullptr),
-          descale(T::narrow ? tile.descale(p.v_descale) : 1) {
+    static AFZ_DEVICE Destination of(const afz_problem &p, const RowTile &tile, int row) {
+        return {tile.index(p, p.out, row),
+                p.lse.data ? (float *)p.lse.data + tile.index(p, p.lse, row) : nullptr};
     }
 
     /* Requires: x is over all the row's keys. */
-    AFZ_DEVICE void store(const Plan &plan, const Partial &x) const {
+    AFZ_DEVICE void store(const Plan &plan, int channel, const Partial &x,
+                          float descale = 1) const {
         const afz_tensor &out = plan.p.out;
         const float inverse = x.sum > 0 ? __fdividef(1, x.sum) : 0;
         const auto mean = [&](float sum) { return sum * inverse * descale; };
         const float4 y = {mean(x.out.x), mean(x.out.y), mean(x.out.z), mean(x.out.w)};
+        if (lse && channel == 0)
+            *lse = fmaf(x.maximum, plan.unit, __logf(x.sum / Softmax<16>::lift));
         if (out.dtype == T::format) {
-            *(uint2 *)((uint16_t *)out.data + index) = make_uint2(
+            *(uint2 *)((uint16_t *)out.data + index + channel) = make_uint2(
                 ptx::round_pair<T::format>(y.x, y.y), ptx::round_pair<T::format>(y.z, y.w));
         } else {
-            store_converted(out.data, out.dtype, index, y.x, y.y);
-            store_converted(out.data, out.dtype, index + 2, y.z, y.w);
+            store_converted(out.data, out.dtype, index + channel, y.x, y.y);
+            store_converted(out.data, out.dtype, index + channel + 2, y.z, y.w);
         }
-        if (lse) *lse = fmaf(x.maximum, plan.unit, logf(x.sum / Softmax<16>::lift));
     }
 };
 

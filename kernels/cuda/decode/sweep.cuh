@@ -66,16 +66,17 @@ AFZ_DEVICE void leave_partials(float *partials, Output<T> &out,
 template <class T> struct Sweep {
     const Plan &plan;
     const RowTile &tile;
-    KeyRange keys;
-    char *memory; /* the team's */
+    KeyRange keys; /* from the team's first tile */
+    char *memory;  /* the team's */
     QueryFeed<T> queries;
     Ring<T> ring;
     Sight<T> sight;
 
-    AFZ_DEVICE Sweep(char *shared, const Plan &plan, const RowTile &tile, KeyRange keys)
-        : plan(plan), tile(tile), keys(keys), memory(shared + T::team() * T::team_bytes),
+    AFZ_DEVICE Sweep(char *shared, const Plan &plan, const RowTile &tile, KeyRange range)
+        : plan(plan), tile(tile), keys{range.begin + T::team() * T::keys, range.end},
+          memory(shared + T::team() * T::team_bytes),
           queries(shared + T::teams * T::team_bytes, plan.p, tile),
-          ring(memory, plan.p, tile.work, keys.end), sight(plan, tile, keys.end) {
+          ring(memory, plan.p, tile.work, keys.begin, keys.end), sight(plan, tile, keys.end) {
     }
 
     AFZ_DEVICE Softmax<T::warp_rows> first_softmax(bool counts_sinks) const {
@@ -91,23 +92,22 @@ template <class T> struct Sweep {
     /* Leaves each team's partial rows in its memory, ready for the whole block to read. Of the
      * blocks that divide a row's keys, just one must count the sinks. */
     AFZ_DEVICE void run(bool counts_sinks) {
-        const int first = keys.begin + T::team() * T::keys;
         queries.fetch();
-        ring.fill(first);
+        ring.fill();
         const float descale = T::narrow ? tile.descale(plan.p.k_descale) : 1;
         Softmax<T::warp_rows> softmax = first_softmax(counts_sinks);
         const Queries<T> q = queries.template wait<Ring<T>::ahead>();
         Output<T> out;
 
-        for (int key = first; key < keys.end; key += T::step) {
-            Weights<T> weights = product<T>(q, ring.take(key, ring.keys));
-            ring.release(key, ring.keys);
+        for (int key = keys.begin; key < keys.end; key += T::step) {
+            Weights<T> weights = product<T>(q, ring.take(key_tile));
+            ring.release(key_tile);
             if (plan.forms_scores) form_scores<T>(weights, plan, descale);
             if (sight.cuts(key)) sight.hide(weights, key);
             softmax.absorb(weights, out);
             const auto rounded = round_to<T::format>(weights); /* P's one rounding */
-            accumulate<T>(out, rounded, ring.take(key, ring.values));
-            ring.release(key, ring.values);
+            accumulate<T>(out, rounded, ring.take(value_tile));
+            ring.release(value_tile);
         }
         ring.finish();
         leave_partials<T>((float *)memory, out, softmax);

@@ -7,29 +7,35 @@
 #define AFZ_KERNELS_CUDA_GQA_DECODE_EXCHANGE_CUH
 
 #include "kernels/cuda/decode/partial.cuh"
+#include "kernels/cuda/gqa_decode/plan.cuh"
 
 namespace afz::gqa_decode {
 
-template <int Slots> struct Exchange {
-    float4 outs[Slots];
-    float2 scales[Slots];
+template <int Quads> struct Exchange {
+    static constexpr int lanes = 4; /* that merge one quad */
+
+    float4 outs[Quads + most_cluster_blocks];
+    float2 scales[Quads + most_cluster_blocks];
     uint64_t barrier;
 
-    /* Every thread of the cluster calls open, then await_neighbours, before any sends. */
-    AFZ_DEVICE void open(int parts) {
-        const int bytes = parts * (sizeof *outs + sizeof *scales);
+    /* Every thread of the cluster calls open, and then expect, before it sends. */
+    AFZ_DEVICE void open() {
         if (threadIdx.x == 0)
             asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;\n"
-                         "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;\n"
-                         "fence.mbarrier_init.release.cluster;" ::"r"(local(&barrier)),
-                         "r"(bytes)
+                         "fence.mbarrier_init.release.cluster;" ::"r"(local(&barrier))
                          : "memory");
-        __syncwarp();
+        __syncthreads();
         asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
     }
 
-    AFZ_DEVICE void await_neighbours() {
+    AFZ_DEVICE void expect(int parts) {
+        const int bytes = parts * (sizeof *outs + sizeof *scales);
         asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+        if (threadIdx.x == 0)
+            asm volatile(
+                "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(local(&barrier)),
+                "r"(bytes)
+                : "memory");
     }
 
     AFZ_DEVICE void send(int block, int slot, const decode::Partial &x) {
@@ -55,15 +61,24 @@ template <int Slots> struct Exchange {
                          : "memory");
     }
 
-    /* Merges each run of `blocks` slots. Every lane of the warp must call it, with the next slot.
-     */
-    AFZ_DEVICE decode::Partial merged(int slot, int blocks, float unit_log2) const {
-        decode::Partial x = {outs[slot], scales[slot].x, scales[slot].y};
-        float top = x.maximum;
-        for (int distance = 1; distance < blocks; distance *= 2)
+    /* Merges `count` slots from `first` on. Every lane of the warp must call it, and each group of
+     * `lanes` with the same slots. */
+    AFZ_DEVICE decode::Partial merged(int first, int count, float unit_log2) const {
+        constexpr int each = most_cluster_blocks / lanes;
+        decode::Partial parts[each];
+        float top = -FLT_MAX;
+        unrolled<each>([&](int j) {
+            const int i = j * lanes + threadIdx.x % lanes;
+            parts[j] = {{0, 0, 0, 0}, -FLT_MAX, 0};
+            if (i < count) parts[j] = {outs[first + i], scales[first + i].x, scales[first + i].y};
+            top = fmaxf(top, parts[j].maximum);
+        });
+        for (int distance = 1; distance < lanes; distance *= 2)
             top = fmaxf(top, __shfl_xor_sync(whole_warp, top, distance));
-        x = x.raised(top, unit_log2);
-        for (int distance = 1; distance < blocks; distance *= 2) {
+
+        decode::Partial x = parts[0].raised(top, unit_log2);
+        unrolled<each - 1>([&](int j) { x.add(parts[j + 1].raised(top, unit_log2)); });
+        for (int distance = 1; distance < lanes; distance *= 2) {
             const auto other = [&](float y) { return __shfl_xor_sync(whole_warp, y, distance); };
             x.add({{other(x.out.x), other(x.out.y), other(x.out.z), other(x.out.w)},
                    top,

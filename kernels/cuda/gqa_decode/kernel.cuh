@@ -9,13 +9,13 @@
 
 namespace afz::gqa_decode {
 
-/* The part of `keys` for block `rank`, in whole tiles. */
+/* The part of `keys` for block `rank` of `blocks`, in whole tiles. */
 template <class T>
-AFZ_DEVICE decode::KeyRange part_of(decode::KeyRange keys, int rank, int cluster_log2) {
-    const int tiles = (keys.end - keys.begin + T::keys - 1) / T::keys;
-    const int size = ((tiles + (1 << cluster_log2) - 1) >> cluster_log2) * T::keys;
-    const int begin = keys.begin + rank * size;
-    return {begin, min(begin + size, keys.end)};
+AFZ_DEVICE decode::KeyRange part_of(decode::KeyRange keys, unsigned rank, unsigned blocks) {
+    const unsigned tiles = (keys.end - keys.begin + T::keys - 1) / T::keys;
+    const int begin = keys.begin + rank * tiles / blocks * T::keys;
+    const int end = keys.begin + (rank + 1) * tiles / blocks * T::keys;
+    return {begin, min(end, keys.end)};
 }
 
 /* A kernel may start while the one before it in the stream still runs, and work out its addresses.
@@ -28,46 +28,77 @@ AFZ_DEVICE void let_next_kernel_start() {
     asm volatile("griddepcontrol.launch_dependents;");
 }
 
+/* What follows the main loop. It lies in shared memory, after the sweep's. */
+template <class T> struct Ending {
+    using Quad = decode::Quad<T>;
+
+    Exchange<T::rows * Quad::in_row> exchange;
+    decode::Destination<T> destinations[T::rows];
+
+    AFZ_DEVICE void store(const Plan &plan, Quad quad, const decode::Partial &x,
+                          float descale) const {
+        destinations[quad.row].store(plan, quad.channel, x, descale);
+    }
+
+    /* Sends the block's part of each quad to the block that finishes it. */
+    AFZ_DEVICE void scatter(const Plan &plan, const char *shared, int quads, int rank,
+                            float descale) {
+        for (int i = threadIdx.x; i < quads; i += T::threads) {
+            const int block = unsigned(i) % plan.blocks;
+            const decode::Partial part = Quad(i).of_block(shared, plan.unit_log2);
+            if (plan.blocks == 1)
+                store(plan, Quad(i), part, descale);
+            else
+                exchange.send(block, i - block + rank, part);
+        }
+    }
+
+    /* Finishes the block's `share` quads. */
+    AFZ_DEVICE void gather(const Plan &plan, int share, int rank, float descale) {
+        constexpr int lanes = decltype(exchange)::lanes;
+        exchange.await_parts();
+        for (int thread = threadIdx.x; thread - lane() < share * lanes; thread += T::threads) {
+            const int run = thread / lanes, first = run * plan.blocks;
+            const decode::Partial whole =
+                exchange.merged(first, run < share ? plan.blocks : 0, plan.unit_log2);
+            if (run < share && thread % lanes == 0) store(plan, Quad(first + rank), whole, descale);
+        }
+    }
+};
+
 template <class T>
 __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ Plan plan) {
-    using Quad = decode::Quad<T>;
     extern __shared__ __align__(128) char shared[];
     if (compiled_sm() < oldest_sm) return;
 
-    const int blocks = 1 << plan.cluster_log2, rank = blockIdx.x & (blocks - 1);
-    const unsigned cluster = blockIdx.x >> plan.cluster_log2, head = cluster / plan.row_tiles;
+    const afz_problem &p = plan.p;
+    const unsigned rank = blockIdx.x % plan.blocks, cluster = blockIdx.x / plan.blocks;
+    const unsigned head = cluster / plan.row_tiles;
     if (plan.has_tables) await_previous_kernel();
-    const decode::RowTile tile(plan, head / plan.p.hkv, head % plan.p.hkv, cluster % plan.row_tiles,
-                               T::rows);
+    const decode::RowTile tile(plan, head / p.hkv, head % p.hkv, cluster % plan.row_tiles, T::rows);
     if (tile.rows <= 0) return;
-    const int quads = (tile.rows * Quad::in_row + 31) / 32 * 32;
-    auto &exchange = *(Exchange<T::rows * Quad::in_row> *)(shared + T::shared_bytes);
-    exchange.open(quads);
-    decode::Sweep<T> sweep(shared, plan, tile,
-                           part_of<T>(tile.keys(plan), rank, plan.cluster_log2));
-    exchange.await_neighbours();
+
+    auto &ending = *(Ending<T> *)(shared + T::shared_bytes);
+    const int quads = tile.rows * decode::Quad<T>::in_row;
+    const int share = (quads - rank + plan.blocks - 1) / plan.blocks;
+    ending.exchange.open();
+    decode::Sweep<T> sweep(shared, plan, tile, part_of<T>(tile.keys(plan), rank, plan.blocks));
+    if (threadIdx.x < T::rows)
+        ending.destinations[threadIdx.x] = decode::Destination<T>::of(p, tile, threadIdx.x);
+    ending.exchange.expect(share * plan.blocks);
 
     await_previous_kernel();
     let_next_kernel_start();
+    const float descale = T::narrow ? tile.descale(p.v_descale) : 1;
     sweep.run(rank == 0);
-
-    for (int i = threadIdx.x; i < quads; i += T::threads)
-        exchange.send(i & (blocks - 1), (i & -blocks) + rank,
-                      Quad(i).of_block(shared, plan.unit_log2));
-    for (int i = threadIdx.x; i < quads; i += T::threads) {
-        const Quad quad(i);
-        decode::Destination<T> destination(plan.p, tile, quad);
-        asm volatile("" : "+l"(destination.index), "+l"(destination.lse)); /* while parts travel */
-        exchange.await_parts();
-        const decode::Partial whole = exchange.merged(i, blocks, plan.unit_log2);
-        if ((i & (blocks - 1)) == rank && quad.row < tile.rows) destination.store(plan, whole);
-    }
+    ending.scatter(plan, shared, quads, rank, descale);
+    if (plan.blocks > 1) ending.gather(plan, share, rank, descale);
 }
 
 template <afz_dtype Format, afz_dtype Cache, int D, int Keys, int Warps, int Slots>
 Entry compiled() {
     using T = decode::Tiling<Format, Cache, D, tile_rows, Keys, Warps, Slots>;
-    return {attend<T>, T::threads, T::shared_bytes + sizeof(Exchange<tile_rows * D / 4>)};
+    return {attend<T>, T::threads, T::shared_bytes + sizeof(Ending<T>)};
 }
 
 template <afz_dtype Format, afz_dtype Cache> Entry entry_for_cache(int d) {

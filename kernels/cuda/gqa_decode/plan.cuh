@@ -8,9 +8,10 @@ namespace afz::gqa_decode {
 
 constexpr int oldest_sm = 90;
 constexpr int tile_rows = 16;
+constexpr int most_cluster_blocks = 16;
 
 struct Plan : decode::Plan {
-    int cluster_log2;
+    int blocks;      /* of a cluster */
     bool has_tables; /* lengths, offsets or pages, which a block must read to find its rows */
 };
 

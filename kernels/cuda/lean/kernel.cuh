@@ -54,8 +54,8 @@ AFZ_DEVICE void finish(const Plan &plan, const decode::RowTile &tile, const char
         const decode::Quad<T> quad(i);
         const auto other = [&](int j) { return quad.read(partials_of<T>(plan, first + j)); };
         const decode::Partial own = quad.of_block(shared, plan.unit_log2);
-        decode::Destination<T>(plan.p, tile, quad)
-            .store(plan, merge(own, count, other, plan.unit_log2));
+        const decode::Partial whole = merge(own, count, other, plan.unit_log2);
+        decode::Destination<T>::of(plan.p, tile, quad.row).store(plan, quad.channel, whole);
     }
     __syncthreads();
 }
@@ -92,9 +92,9 @@ Entry compiled() {
 
 template <afz_dtype Format> Entry entry(int rows, int d) {
     if (rows == 16) {
-        if (d == 16) return compiled<Format, 16, 16, 64, 8, 4, 2>();
+        if (d == 16) return compiled<Format, 16, 16, 64, 8, 2, 2>();
         if (d == 64) return compiled<Format, 64, 16, 32, 8, 3, 1>();
-        return compiled<Format, 128, 16, 16, 4, 4, 2>();
+        return compiled<Format, 128, 16, 16, 8, 2, 1>();
     }
     if (d == 16) return compiled<Format, 16, 64, 64, 4, 4, 4>();
     if (d == 64) return compiled<Format, 64, 64, 64, 4, 4, 3>();
