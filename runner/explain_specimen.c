@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "core/generate.h"
+#include "oracle/survey.h"
 #include "runner/captured.h"
 #include "runner/protocol.h"
 
@@ -91,9 +92,7 @@ static bool judge_as_declared(afz_specimen *s, const afz_subject *subject, afz_e
     const size_t rows = (size_t)afz_exhibit_rows(&s->exhibit), dv = (size_t)exam->problem.dv;
     exam->exact = calloc(2 * rows * (dv + 1), sizeof *exam->exact);
     if (!exam->exact) return afz_fail(error, "out of memory");
-    exam->limit = exam->exact + rows * dv;
-    exam->exact_lse = exam->limit + rows * dv;
-    exam->lse_limit = exam->exact_lse + rows;
+    afz_survey_attach(exam, exam->exact);
     exam->source = s->inputs.source;
     exam->seed = (uint64_t)s->c.seed;
     afz_terms_make(&exam->terms, &exam->problem, &subject->contract, &s->profile, &s->conventions,

@@ -5,6 +5,7 @@
 #include "core/files/safetensors.h"
 #include "core/files/saved.h"
 #include "core/generate.h"
+#include "oracle/survey.h"
 #include "runner/captured.h"
 
 enum { ANSWERS = 4 };
@@ -115,9 +116,7 @@ bool afz_golden_save(const char *path, const afz_case *c, const afz_verify_optio
     exam.exact = calloc(doubles, sizeof(double));
     bool ok = exam.exact || afz_fail(error, "out of memory for the exact output");
     if (ok) {
-        exam.limit = exam.exact + elements;
-        exam.exact_lse = exam.limit + elements;
-        exam.lse_limit = exam.exact_lse + rows;
+        afz_survey_attach(&exam, exam.exact);
         afz_result result;
         ok = afz_verify_judge(&result, &exam, &inputs.facts, options, error) &&
              (result.verdict != AFZ_DECLINED ||
