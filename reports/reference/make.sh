@@ -3,6 +3,8 @@
 #
 #   make.sh RUN [KERNEL]...   runs all kernels, or those named, into the new folder RUN
 #   make.sh --picture RUN     draws RUN/picture.png from the report; needs Chromium and no GPU
+#
+# ATTNFUZZ names the program, and STEP_SECONDS the time that each of its six commands may take.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -51,30 +53,37 @@ all_kernels() {
     printf '%s\n' torch:{flash,efficient,cudnn,math,flex} cpu_flash model/{hopper,blackwell}
 }
 
-# Findings are part of the result, so only a status above 1 is an error.
+# Findings are part of the result. A step that breaks or overruns does not cost the later ones.
 add() { # COMMAND KERNELS CASES...
     [[ $2 ]] || return 0
-    local kernels
+    local kernels status=0
     read -ra kernels <<<"$2"
-    "$attnfuzz" "$1" "${kernels[@]/#/--kernel=}" "${@:3}" -o "$run" --resume >/dev/null || (($? == 1))
-    echo "$SECONDS s: $1$2" >&2
+    timeout -k 5 "${STEP_SECONDS:-120}" "$attnfuzz" "$1" "${kernels[@]/#/--kernel=}" "${@:3}" \
+        -o "$run" --resume >/dev/null || status=$?
+    ((status <= 1)) || incomplete=2
+    echo "$SECONDS s, status $status: $1$2" >&2
 }
 
-# torch:math keeps every score, and torch:flex compiles for every shape, so they get few cases.
+# Kernels for serving are made for few queries. torch:math keeps every score, and torch:flex
+# compiles for every shape.
 make_run() { # KERNEL...
-    local kernel gpu='' few='' cpu=''
+    local kernel prefill='' serving='' few='' cpu='' incomplete=0
     for kernel; do
         case $kernel in
         torch:math | torch:flex) few+=" $kernel" ;;
         cpu_flash | model/*) cpu+=" $kernel" ;;
-        *) gpu+=" $kernel" ;;
+        lean* | gqa_decode* | split_window* | masked_split*) serving+=" $kernel" ;;
+        *) prefill+=" $kernel" ;;
         esac
     done
     write_cases
-    add check "$gpu" "$work/families" "$work"/{drift,narrow}/*
-    add bench "$gpu" "$work"/{prefill,decode,backward}/*
-    add bench "$few" "$work/prefill/102.case" "$work"/outliers/*
+    add check "$prefill" "$work/families" "$work"/{drift,narrow}/*
+    add bench "$prefill" "$work"/{prefill,decode,backward}/*
+    add check "$serving" "$work/families"
+    add bench "$serving" "$work"/decode/*
     add check "$cpu" "$work/families" "$work"/narrow/*
+    add bench "$few" "$work/prefill/102.case" "$work"/outliers/*
+    return $incomplete
 }
 
 # The page, with all hidden but its first sweep.
