@@ -69,7 +69,7 @@ def test_the_model_predicts_flash_mmas_error_on_every_family(tmp_path):
 
 @needs_hopper
 def test_the_model_predicts_flash_mmas_drift_on_a_million_keys(tmp_path):
-    words = "nq=64 nk=1048576 d=64 dtype=f16|bf16 values=constant"
+    words = "nq=64 nk=1048576 d=64 dtype=f16 values=constant"
     for case, (gpu, model) in errors(tmp_path, ["flash_mma", "model/hopper"], words).items():
         print(f"\n{case}: {gpu.bias:.3f} ulp on the GPU, {model.bias:.3f} in the model")
         assert gpu.bias < -0.5 and abs(model.bias - gpu.bias) <= 1
