@@ -36,6 +36,7 @@ static const step neighbours[] = {
     {PLUS(page, 2)}, {PLUS(page, 23), PLUS(nk, 64)}, {PLUS(spare, 3)}, {TIMES(scale, 0.37)},
     {TIMES(scale, -1.3)}, {TIMES(softcap, 1.7)}, {PLUS(block, 5)},
     {PLUS(layout[AFZ_K].offset, 24), PLUS(layout[AFZ_V].offset, 3)},
+    {ALL_PLUS(layout[AFZ_Q].gap, 16), ALL_PLUS(layout[AFZ_K].gap, 8), ALL_PLUS(layout[AFZ_V].gap, 24)},
     STRIDES(AFZ_Q), STRIDES(AFZ_K), STRIDES(AFZ_V), STRIDES(AFZ_MASK), STRIDES(AFZ_BIAS),
 };
 

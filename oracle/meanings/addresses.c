@@ -2,13 +2,13 @@
 #include "oracle/meanings/meaning.h"
 
 /* clang-format off */
-#define TENSORS AFZ_NAMES("K and V are", "K is", "V is", "Q is", "the mask is", "the bias is")
+#define TENSORS AFZ_NAMES("K is", "V is", "K and V are", "Q is", "the mask is", "the bias is")
 #define TENSORS_AND_SCALARS                                                                        \
-    AFZ_NAMES("K and V are", "K is", "V is", "Q is", "the mask is", "the bias is", "the sink is",  \
+    AFZ_NAMES("K is", "V is", "K and V are", "Q is", "the mask is", "the bias is", "the sink is",  \
               "ALiBi's slope is", "Q's descale is", "K's descale is", "V's descale is",            \
               "the descales are")
 static const uint32_t roles_named[] = {
-    1 << AFZ_K | 1 << AFZ_V, 1 << AFZ_K, 1 << AFZ_V, 1 << AFZ_Q, 1 << AFZ_MASK, 1 << AFZ_BIAS,
+    1 << AFZ_K, 1 << AFZ_V, 1 << AFZ_K | 1 << AFZ_V, 1 << AFZ_Q, 1 << AFZ_MASK, 1 << AFZ_BIAS,
     1 << AFZ_SINKS, 1 << AFZ_SLOPES, 1 << AFZ_Q_DESCALE, 1 << AFZ_K_DESCALE, 1 << AFZ_V_DESCALE,
     7 << AFZ_Q_DESCALE};
 /* clang-format on */
@@ -125,24 +125,22 @@ static int64_t look_up_rarely(afz_reading *r) {
     return r->p.page_size % r->lookup_keys != 0;
 }
 
-/* The pool is read as if each entry's pages followed each other. */
 static int64_t ignore_table(afz_reading *r) {
-    if (!r->p.page_size) return 0;
-    r->p.k.stride[0] *= r->p.page_table_stride;
-    r->p.v.stride[0] *= r->p.page_table_stride;
-    r->p.page_size = 0;
-    r->p.cu_seqlens_k = NULL;
-    return r->p.hkv == 1;
+    r->first_page = r->x == 0 ? r->b * r->p.page_table_stride : 0;
+    return r->p.page_size > 0;
 }
 
-/* A row's options are each of its pages, read from each page of the pool. */
+/* A wrong row's options are each of its pages, read from each page of the pool. Among too many,
+ * none is looked for. */
 static int64_t stale_page(afz_reading *r) {
-    enum { MOST_OPTIONS = 1 << 14 };
-    if (!r->p.page_size) return 0;
+    enum { MOST_OPTIONS = 1 << 12 };
+    if (!r->p.page_size || !afz_exhibit_is_wrong(r->exhibit, r->row)) return 0;
     const int64_t pool = r->p.k.shape[0], pages = afz_ceil_div(r->nk, r->p.page_size);
     r->stale_page = pages - 1 - r->option / pool;
     r->instead = r->option % pool;
-    return afz_imin(pages * pool, MOST_OPTIONS);
+    if (pages * pool <= MOST_OPTIONS) return pages * pool;
+    r->fate = AFZ_ANYTHING;
+    return 1;
 }
 
 /* clang-format off */
@@ -166,7 +164,8 @@ const afz_meaning_kind afz_meanings_of_addresses[] = {
     {"packed_starts", "packed X", .read = swap_starts,
      {AFZ_NAMES("keys are found by the queries' offsets", "queries are found by the keys' offsets")}},
     {"page_straddled", "the page table is read only once in X", .read = look_up_rarely, {AFZ_TILES}},
-    {"table_ignored", "the page table is ignored", .read = ignore_table},
+    {"table_ignored", "the page table is ignored, and X", .read = ignore_table,
+     {AFZ_NAMES("the pool is read in order", "every entry reads the pool from its start")}},
     {"wrong_head", "X read from another head", .read = any_head, {TENSORS_AND_SCALARS},
      .freedom = AFZ_BY_ROW},
     {"stale_page", "one of a row's pages is stale: another page of the pool is read in its place",

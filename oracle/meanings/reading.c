@@ -20,7 +20,7 @@ void afz_reading_begin(afz_reading *r, const afz_exhibit *e, int64_t row) {
         r->head[role] = by_key_head ? r->h / (p->hq / p->hkv) : r->h;
     }
     r->lookup_keys = 1;
-    r->stale_page = -1;
+    r->first_page = r->stale_page = -1;
     r->sight = afz_sight_of(&geometry, r->i, r->nq, r->nk);
     for (int on = 0; on < AFZ_FACTORS; on++) r->factor[on] = 1;
     r->sink_count = 1;
@@ -73,10 +73,13 @@ void afz_reading_key(float *out, const afz_reading *r, int role, int64_t j) {
     }
     if (r->tail == AFZ_TAIL_LAST_KEY) j = afz_imin(j, r->stored - 1);
     const int64_t past = r->lookup_keys > 1 ? j % r->lookup_keys : 0;
+    const int64_t slot = r->p.page_size ? j / r->p.page_size : 0;
+    const int64_t page = r->first_page >= 0      ? r->first_page + slot
+                         : slot == r->stale_page ? r->instead
+                                                 : -1;
     const int64_t offset =
-        r->stale_page >= 0 && j / r->p.page_size == r->stale_page
-            ? afz_tensor_row(t, r->instead, r->head[role], j % r->p.page_size)
-            : afz_placed_row(&r->p, role, r->entry[role], r->head[role], j - past);
+        page >= 0 ? afz_tensor_row(t, page, r->head[role], j % r->p.page_size)
+                  : afz_placed_row(&r->p, role, r->entry[role], r->head[role], j - past);
     load(out, r, role, offset + past * t->stride[2], channels);
 }
 

@@ -64,6 +64,7 @@ typedef struct afz_reading {
     int64_t entry[AFZ_ROLES], head[AFZ_ROLES];
     uint32_t wrapped;            /* a bit for each role whose byte offsets wrap at 4 GiB */
     int64_t lookup_keys;         /* the page table is read once in so many keys */
+    int64_t first_page;          /* from which pages are taken in order; -1 to go by the table */
     int64_t stale_page, instead; /* this one of the entry's pages is read from that of the pool */
     int64_t stored;              /* from this key on, rows of K and V are as `tail` says */
     afz_tail tail;
