@@ -78,7 +78,8 @@ def test_the_long_corpus_passes(family, tmp_path):
 @pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("family", ["naive", *FAMILIES])
 def test_compute_sanitizer_is_clean_on_the_corpus(family, tool, tmp_path):
-    done, summaries = sanitize(tool, tmp_path, "-k", family if family == "naive" else f"{family}/*")
+    kernels = family if family == "naive" else f"{family}/*"
+    done, summaries = sanitize(tool, tmp_path, "-k", kernels, ROOT / "corpus/quick")
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     assert summaries
     assert all("SUMMARY: 0 " in line for line in summaries)

@@ -9,6 +9,7 @@ __attribute__((visibility("default"))) bool afz_bench_inputs(const char *text, v
     afz_case c;
     afz_error error;
     if (!afz_case_parse(&c, NULL, text, &error)) return false;
+    c.grad = 0;
     afz_problem p;
     afz_case_problem(&p, &c);
     afz_tensor *const tensors[] = {&p.q, &p.k, &p.v, &p.mask, &p.bias};

@@ -59,11 +59,11 @@ ROWS = {
 }
 
 
-def bench(attnfuzz: Path, family: str) -> list[Trial]:
+def bench(attnfuzz: Path, family: str, rows: list[Row]) -> list[Trial]:
     """Run one command on all the family's rows, and return their lines of results.jsonl."""
     with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, f"{index}.case") for index in range(len(ROWS[family]))]
-        for file, row in zip(files, ROWS[family], strict=True):
+        files = [Path(folder, f"{index}.case") for index in range(len(rows))]
+        for file, row in zip(files, rows, strict=True):
             file.write_text(row.case)
         run = Path(folder, "run")
         command = [str(attnfuzz), "bench", "-k", family, *map(str, files), "-o", str(run)]
@@ -80,7 +80,7 @@ def report(row: Row, trial: Trial, peers: dict[str, float], copy_rate: float) ->
     if trial["verdict"] != "pass":
         print(f"    {trial['verdict']}: {trial.get('detail')}")
         return False
-    timing = trial["timing"]
+    timing = trial.get("backward_timing", trial["timing"])
     share = timing["tbps"] / copy_rate
     speed_up = min(peers.values(), default=math.inf) / timing["median_us"]
     met = speed_up >= row.speed_up and share >= row.copy_share
@@ -94,23 +94,23 @@ def report(row: Row, trial: Trial, peers: dict[str, float], copy_rate: float) ->
     return met
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(rows: dict[str, list[Row]], usage: str) -> int:
+    parser = argparse.ArgumentParser(description=usage.splitlines()[0])
     parser.add_argument("attnfuzz", type=Path, help="the path of the attnfuzz program")
-    parser.add_argument("families", nargs="*", default=ROWS, help=f"any of {', '.join(ROWS)}")
+    parser.add_argument("families", nargs="*", default=rows, help=f"any of {', '.join(rows)}")
     options = parser.parse_args()
     attnfuzz = options.attnfuzz.resolve()
     library = attnfuzz.with_name("bench_inputs.so")
     for path in (attnfuzz, library):
         if not path.is_file():
             parser.error(f"{path} is not a file: build every target, with CUDA")
-    if unknown := set(options.families) - set(ROWS):
+    if unknown := set(options.families) - set(rows):
         parser.error(f"no family is called {min(unknown)}")
 
     # Importing PyTorch takes seconds and leaves the GPU alone, so the kernels are timed meanwhile.
     with ThreadPoolExecutor() as pool:
         importing = pool.submit(importlib.import_module, "serving_peers")
-        trials = {family: bench(attnfuzz, family) for family in options.families}
+        trials = {family: bench(attnfuzz, family, rows[family]) for family in options.families}
     pytorch = importing.result()
 
     copy_rate = pytorch.copy_rate()
@@ -118,11 +118,11 @@ def main() -> int:
     met = True
     for family in trials:
         print(f"\n{family}")
-        for row, trial in zip(ROWS[family], trials[family], strict=True):
+        for row, trial in zip(rows[family], trials[family], strict=True):
             peers = pytorch.time_back_ends(row.peers, trial["case"], library) if row.peers else {}
             met &= report(row, trial, peers, copy_rate)
     return 0 if met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(ROWS, __doc__))

@@ -30,13 +30,17 @@ def machine() -> str:
     return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
 
 
+def keys_of(case: str) -> dict[str, str]:
+    return dict(word.split("=") for word in case.split())
+
+
 def inputs_of(case: str, library: Path) -> list[torch.Tensor]:
     """Return Q, K, V and, if there is a mask, the bias with minus infinity where it hides a key.
 
     That is the one form in which PyTorch takes both, and making it is not timed. K and V are not
     paged, and all entries must have the same lengths.
     """
-    keys = dict(word.split("=") for word in case.split())
+    keys = keys_of(case)
     b, hq, nq, nk, d = (int(keys[key]) for key in ("b", "hq", "nq", "nk", "d"))
     hkv = int(keys.get("hkv", hq))
     empty = functools.partial(torch.empty, device="cuda", dtype=FORMATS[keys["dtype"]])
@@ -92,9 +96,24 @@ def median_microseconds(call: Callable[..., object], tensors: list[torch.Tensor]
     return statistics.median(samples_for(MEASURED_SECONDS))
 
 
+def time_flash_backward(tensors: list[torch.Tensor], causal: bool) -> float:
+    """Call the operator itself, so that autograd adds nothing. dO is drawn here."""
+    aten = torch.ops.aten
+    out, lse, *rest = aten._scaled_dot_product_flash_attention(*tensors, is_causal=causal)
+
+    def backward(*inputs: torch.Tensor) -> object:
+        return aten._scaled_dot_product_flash_attention_backward(
+            *inputs, *rest[:4], 0.0, causal, *rest[4:6]
+        )
+
+    return median_microseconds(backward, [torch.randn_like(out), *tensors, out, lse])
+
+
 def time_back_ends(names: tuple[str, ...], case: str, library: Path) -> dict[str, float]:
     """Return each back end's time on the case, in microseconds."""
     tensors = inputs_of(case, library)
+    if "grad" in keys_of(case):
+        return {"flash": time_flash_backward(tensors, "causal" in keys_of(case))}
     attend = functools.partial(
         scaled_dot_product_attention, enable_gqa=tensors[0].shape[1] != tensors[1].shape[1]
     )
