@@ -12,13 +12,13 @@ namespace afz::gqa_decode {
 namespace {
 
 /* The blocks of a cluster, rising. */
-const afz_variant variants[] = {{"cluster1", {1}},
-                                {"cluster2", {2}},
-                                {"cluster4", {4}},
-                                {"cluster8", {8}},
-                                {"cluster10", {10}},
-                                {"cluster16", {16}},
-                                {}};
+const afz_variant variants[] = {
+    {"cluster1", {1}}, {"cluster2", {2}},   {"cluster4", {4}},   {"cluster6", {6}},
+    {"cluster8", {8}}, {"cluster12", {12}}, {"cluster16", {16}}, {}};
+
+Entry entry_for(const afz_problem &p) {
+    return p.q.dtype == AFZ_F16 ? f16_entry(p) : bf16_entry(p);
+}
 
 double clusters_for(const afz_problem &p) {
     return double(p.b) * p.hkv * tiles_in(int64_t(p.nq) * (p.hq / p.hkv), tile_rows);
@@ -29,8 +29,7 @@ struct Launch {
     cudaLaunchAttribute attributes[2] = {};
     cudaLaunchConfig_t config;
 
-    Launch(const afz_problem &p, int blocks, cudaStream_t stream = nullptr)
-        : entry(p.q.dtype == AFZ_F16 ? f16_entry(p) : bf16_entry(p)) {
+    Launch(const afz_problem &p, int blocks, cudaStream_t stream = nullptr) : entry(entry_for(p)) {
         cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              entry.shared_bytes);
         cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
@@ -56,9 +55,11 @@ const char *obstacle(const afz_problem &p, int blocks) {
                : "this GPU cannot run a cluster of that many blocks";
 }
 
-/* Clusters grow until no block has much more than a processor's fair share of the keys. */
+/* Clusters grow until a block has only one turn at its keys, or about three processors in four have
+ * work. That many keep memory busy, and larger clusters would come to share processors. */
 int choose(const afz_problem *p) {
-    constexpr double fewest_keys = 128, slack = 1.25;
+    constexpr double slack = 1.4; /* a block's keys, over a processor's fair share */
+    const double fewest_keys = entry_for(*p).step;
     const double in_sight = p->window_left < 0 ? p->nk : double(p->window_left) + p->nq;
     double all = 0, longest = 0;
     for (int entry = 0; entry < p->b; entry++) {

@@ -44,6 +44,10 @@ template <class T> struct QueryFeed {
         });
     }
 
+    AFZ_DEVICE void touch() const {
+        ptx::prefetch(from[0]);
+    }
+
     AFZ_DEVICE void fetch() const {
         unrolled<passes>([&](int pass) {
             const int i = threadIdx.x + pass * T::threads;

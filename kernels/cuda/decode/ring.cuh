@@ -45,12 +45,16 @@ template <class T> struct Feed {
         source.last = end - 1;
     }
 
+    AFZ_DEVICE void touch() const {
+        if (!source.pages && key <= source.last) ptx::prefetch(next);
+    }
+
     /* Starts to copy the next tile, if there is one, as one group. Rows past the end are zeros. */
     AFZ_DEVICE void fetch(CacheTile<T> to) {
         const int64_t stride = source.tensor.stride[2];
         if (key - row() <= source.last) {
             const Element *from[passes] = {next};
-            if (source.pages)
+            if (!T::plain && source.pages)
                 unrolled<passes>([&](int i) { from[i] = source.row(key + i * rows_at_once); });
             else
                 unrolled<passes - 1>([&](int i) { from[i + 1] = from[i] + rows_at_once * stride; });

@@ -44,7 +44,7 @@ AFZ_DEVICE void form_scores(Weights<T> &scores, const Plan &plan, float descale)
                 [&](int c) { scores(r, c) = change(scores(r, c) * descale); });
         });
     };
-    if (plan.p.softcap > 0)
+    if (!T::plain && plan.p.softcap > 0)
         update([&](float s) { return plan.p.softcap * tanhf(s * plan.scale_over_cap); });
     else
         update([&](float s) { return s * plan.p.scale; });
@@ -77,6 +77,14 @@ template <class T> struct Sweep {
           memory(shared + T::team() * T::team_bytes),
           queries(shared + T::teams * T::team_bytes, plan.p, tile),
           ring(memory, plan.p, tile.work, keys.begin, keys.end), sight(plan, tile, keys.end) {
+    }
+
+    /* Prefetches each thread's first piece of Q, K and V, so that their addresses are translated.
+     */
+    AFZ_DEVICE void touch() const {
+        queries.touch();
+        ring.k.touch();
+        ring.v.touch();
     }
 
     AFZ_DEVICE Softmax<T::warp_rows> first_softmax(bool counts_sinks) const {

@@ -18,10 +18,12 @@ __host__ __device__ constexpr int partial_floats(int d) {
 /* A block takes `Rows` rows over a range of keys. Its warps form teams, which take turns at tiles
  * of `Keys` keys, and each team has `Slots` slots for tiles of K or V. With 16 rows every warp is a
  * team, so the main loop has no barrier. With more, the warps divide the rows and are one team. */
-template <afz_dtype Format, afz_dtype Cache, int D, int Rows, int Keys, int Warps, int Slots>
+template <afz_dtype Format, afz_dtype Cache, int D, int Rows, int Keys, int Warps, int Slots,
+          bool Plain = false>
 struct Tiling {
     static constexpr afz_dtype format = Format, cache = Cache;
     static constexpr bool narrow = Cache != Format; /* K and V have 8 bits */
+    static constexpr bool plain = Plain; /* no pages and no soft cap, whose code is long */
     using Element = std::conditional_t<narrow, uint8_t, uint16_t>;
 
     static constexpr int d = D, rows = Rows, keys = Keys, slots = Slots, threads = 32 * Warps;

@@ -19,7 +19,7 @@ AFZ_DEVICE decode::KeyRange part_of(decode::KeyRange keys, unsigned rank, unsign
 }
 
 /* A kernel may start while the one before it in the stream still runs, and work out its addresses.
- * It must call this before it touches global memory. */
+ * It must call this before it reads or writes global memory. */
 AFZ_DEVICE void await_previous_kernel() {
     asm volatile("griddepcontrol.wait;" ::: "memory");
 }
@@ -85,6 +85,7 @@ __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ 
     decode::Sweep<T> sweep(shared, plan, tile, part_of<T>(tile.keys(plan), rank, plan.blocks));
     if (threadIdx.x < T::rows)
         ending.destinations[threadIdx.x] = decode::Destination<T>::of(p, tile, threadIdx.x);
+    sweep.touch();
     ending.exchange.expect(share * plan.blocks);
 
     await_previous_kernel();
@@ -95,22 +96,22 @@ __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ 
     if (plan.blocks > 1) ending.gather(plan, share, rank, descale);
 }
 
-template <afz_dtype Format, afz_dtype Cache, int D, int Keys, int Warps, int Slots>
-Entry compiled() {
-    using T = decode::Tiling<Format, Cache, D, tile_rows, Keys, Warps, Slots>;
-    return {attend<T>, T::threads, T::shared_bytes + sizeof(Ending<T>)};
+/* Four warps, each with 16 KiB of K and V on their way. */
+template <afz_dtype Format, afz_dtype Cache, int D, bool Plain> Entry compiled() {
+    using T =
+        decode::Tiling<Format, Cache, D, tile_rows, 4096 / D, 4, Cache == Format ? 2 : 4, Plain>;
+    return {attend<T>, T::threads, T::shared_bytes + sizeof(Ending<T>), T::step};
 }
 
-template <afz_dtype Format, afz_dtype Cache> Entry entry_for_cache(int d) {
-    constexpr int more = Cache == Format ? 1 : 2;
-    return d == 64 ? compiled<Format, Cache, 64, 32 * more, 4, 4>()
-                   : compiled<Format, Cache, 128, 16 * more, 4, 4>();
+template <afz_dtype Format, int D> Entry entry_of_size(const afz_problem &p) {
+    if (p.k.dtype == AFZ_E4M3) return compiled<Format, AFZ_E4M3, D, false>();
+    if (p.k.dtype == AFZ_E5M2) return compiled<Format, AFZ_E5M2, D, false>();
+    if (p.page_size > 0 || p.softcap > 0) return compiled<Format, Format, D, false>();
+    return compiled<Format, Format, D, true>();
 }
 
 template <afz_dtype Format> Entry entry(const afz_problem &p) {
-    if (p.k.dtype == AFZ_E4M3) return entry_for_cache<Format, AFZ_E4M3>(p.d);
-    if (p.k.dtype == AFZ_E5M2) return entry_for_cache<Format, AFZ_E5M2>(p.d);
-    return entry_for_cache<Format, Format>(p.d);
+    return p.d == 64 ? entry_of_size<Format, 64>(p) : entry_of_size<Format, 128>(p);
 }
 
 } // namespace afz::gqa_decode

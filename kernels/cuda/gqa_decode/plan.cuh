@@ -18,7 +18,7 @@ struct Plan : decode::Plan {
 /* A compiled kernel. */
 struct Entry {
     void (*kernel)(Plan);
-    int threads, shared_bytes;
+    int threads, shared_bytes, step;
 };
 
 /* Each format of Q is compiled in a file of its own. */
