@@ -88,7 +88,8 @@ def time_pytorch(shape: Shape, backend: SDPBackend) -> float:
     def median_seconds(samples: int) -> float:
         events = [torch.cuda.Event(enable_timing=True) for _ in range(samples + 1)]
         for event in events:
-            scaled_dot_product_attention(*next(inputs), is_causal=shape.causal)
+            q, k, v = next(inputs)
+            scaled_dot_product_attention(q, k, v, is_causal=shape.causal)
             event.record()
         torch.cuda.synchronize()
         pairs = itertools.pairwise(events)

@@ -13,7 +13,8 @@ constexpr bool has_wgmma = true;
 constexpr bool has_wgmma = false;
 #endif
 
-/* A computing warp's work on one task. */
+/* A computing warp's work on one task. It takes keys from the last to the first, so an attention
+ * sink at the start does not make all other weights underflow. */
 template <class S> struct Sweep {
     const Plan &plan;
     Pipeline<S> &pipe;

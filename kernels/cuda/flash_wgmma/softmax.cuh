@@ -39,7 +39,8 @@ template <int Keys> struct Sight {
     /* Gives the scores the sign of the scale, and hides those that a row does not see. */
     AFZ_DEVICE void apply(Scores &scores, int tile) const {
         const int first_key = nk - (tile + 1) * Keys;
-        const bool cuts_begin = first_key<clear_begin, cuts_end = first_key + Keys> clear_end;
+        const bool cuts_begin = first_key < clear_begin;
+        const bool cuts_end = first_key + Keys > clear_end;
         if (__builtin_expect(!cuts_begin && !cuts_end, 1)) return;
         if (clear_end == INT_MIN)
             each(scores, [sign = task.sign](float &s, int, int) { s *= sign; });
