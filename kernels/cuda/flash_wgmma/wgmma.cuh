@@ -31,7 +31,8 @@ struct Descriptor {
 /* The instruction names each register of the sum, and its other operands are numbered after them.
  */
 // clang-format off
-#define AFZ_TEN(X, t) X(t##0) X(t##1) X(t##2) X(t##3) X(t##4) X(t##5) X(t##6) X(t##7) X(t##8) X(t##9)
+#define AFZ_TEN(X, t)                                                                              \
+    X(t##0) X(t##1) X(t##2) X(t##3) X(t##4) X(t##5) X(t##6) X(t##7) X(t##8) X(t##9)
 #define AFZ_BELOW_30(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) AFZ_TEN(X, 1) AFZ_TEN(X, 2)
 #define AFZ_BELOW_32(X) AFZ_BELOW_30(X) X(30) X(31)
 #define AFZ_BELOW_40(X) AFZ_BELOW_30(X) AFZ_TEN(X, 3)
@@ -65,14 +66,16 @@ struct Descriptor {
         AFZ_WGMMA_16("m64n" #n "k16.f32.bf16.bf16", __VA_ARGS__) }                                 \
     else { AFZ_WGMMA("m64n" #n "k32.f32.e4m3.e4m3", "", "", __VA_ARGS__); }
 
-/* Starts sum = a b, or sum += a b if `adds`, over 32 bytes of the inner axis. `a` is a Descriptor or
- * four registers. The inner axis of `b` is contiguous unless `Transposed`, which needs 16 bits. */
+/* Starts sum = a b, or sum += a b if `adds`, over 32 bytes of the inner axis. `a` is a Descriptor
+ * or four registers. The inner axis of `b` is contiguous, unless `Transposed` (in 16 bits). */
 template <afz_dtype Format, bool Transposed, int Columns, class Left>
 AFZ_DEVICE void wgmma(Fragment<16, Columns> &sum, const Left &a, Descriptor b, bool adds) {
     static_assert(Columns == 64 || Columns == 80 || Columns == 128 || Columns == 256);
     if constexpr (Columns == 64) { AFZ_WGMMA_OF_FORMAT(64, AFZ_BELOW_32, 32, 33, 34, 35, 36, 37); }
     if constexpr (Columns == 80) { AFZ_WGMMA_OF_FORMAT(80, AFZ_BELOW_40, 40, 41, 42, 43, 44, 45); }
-    if constexpr (Columns == 128) { AFZ_WGMMA_OF_FORMAT(128, AFZ_BELOW_64, 64, 65, 66, 67, 68, 69); }
+    if constexpr (Columns == 128) {
+        AFZ_WGMMA_OF_FORMAT(128, AFZ_BELOW_64, 64, 65, 66, 67, 68, 69);
+    }
     if constexpr (Columns == 256) {
         AFZ_WGMMA_OF_FORMAT(256, AFZ_BELOW_128, 128, 129, 130, 131, 132, 133);
     }
