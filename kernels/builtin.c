@@ -5,9 +5,11 @@ static const afz_kernel *(*const families[])(int) = {
 #ifdef AFZ_HAVE_CUDA
     afz_naive_kernel,
     afz_flash_mma_kernel,
+    afz_flash_wgmma_kernel,
     afz_lean_kernel,
     afz_gqa_decode_kernel,
     afz_planted_cuda_kernel,
+    afz_planted_wgmma_kernel,
 #endif
     afz_cpu_flash_kernel,
     afz_sound_kernel,

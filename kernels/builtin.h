@@ -23,6 +23,8 @@ const afz_kernel *afz_flash_bwd_kernel(int index);
 const afz_kernel *afz_lean_kernel(int index);
 const afz_kernel *afz_gqa_decode_kernel(int index);
 const afz_kernel *afz_planted_cuda_kernel(int index);
+const afz_kernel *afz_flash_wgmma_kernel(int index);
+const afz_kernel *afz_planted_wgmma_kernel(int index);
 
 #ifdef __cplusplus
 }
