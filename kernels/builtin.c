@@ -8,6 +8,9 @@ static const afz_kernel *(*const families[])(int) = {
     afz_flash_wgmma_kernel,
     afz_lean_kernel,
     afz_gqa_decode_kernel,
+    afz_split_window_kernel,
+    afz_masked_split_kernel,
+    afz_flash_bwd_kernel,
     afz_planted_cuda_kernel,
     afz_planted_wgmma_kernel,
 #endif
