@@ -40,11 +40,6 @@ AFZ_DEVICE void wait_for_copies() {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-/* Brings an address into the L2 cache, where it stays coherent with every write. */
-AFZ_DEVICE void prefetch(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
 /* Closes a group of this thread's copies, which may be empty. */
 AFZ_DEVICE void close_copy_group() {
     asm volatile("cp.async.commit_group;" ::: "memory");

@@ -45,7 +45,7 @@ template <class T> struct QueryFeed {
     }
 
     AFZ_DEVICE void touch() const {
-        ptx::prefetch(from[0]);
+        chain::prefetch(from[0]);
     }
 
     AFZ_DEVICE void fetch() const {

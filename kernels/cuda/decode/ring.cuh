@@ -5,6 +5,7 @@
 #include "kernels/cuda/common/tiles.cuh"
 #include "kernels/cuda/common/work.cuh"
 #include "kernels/cuda/decode/tiling.cuh"
+#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::decode {
 
@@ -46,7 +47,7 @@ template <class T> struct Feed {
     }
 
     AFZ_DEVICE void touch() const {
-        if (!source.pages && key <= source.last) ptx::prefetch(next);
+        if (!source.pages && key <= source.last) chain::prefetch(next);
     }
 
     /* Starts to copy the next tile, if there is one, as one group. Rows past the end are zeros. */

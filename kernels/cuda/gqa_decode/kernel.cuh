@@ -6,6 +6,7 @@
 #include "kernels/cuda/decode/sweep.cuh"
 #include "kernels/cuda/gqa_decode/exchange.cuh"
 #include "kernels/cuda/gqa_decode/plan.cuh"
+#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::gqa_decode {
 
@@ -16,16 +17,6 @@ AFZ_DEVICE decode::KeyRange part_of(decode::KeyRange keys, unsigned rank, unsign
     const int begin = keys.begin + rank * tiles / blocks * T::keys;
     const int end = keys.begin + (rank + 1) * tiles / blocks * T::keys;
     return {begin, min(end, keys.end)};
-}
-
-/* A kernel may start while the one before it in the stream still runs, and work out its addresses.
- * It must call this before it reads or writes global memory. */
-AFZ_DEVICE void await_previous_kernel() {
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
-AFZ_DEVICE void let_next_kernel_start() {
-    asm volatile("griddepcontrol.launch_dependents;");
 }
 
 /* What follows the main loop. It lies in shared memory, after the sweep's. */
@@ -66,6 +57,7 @@ template <class T> struct Ending {
     }
 };
 
+/* All addresses are worked out while the previous kernel in the stream still runs. */
 template <class T>
 __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ Plan plan) {
     extern __shared__ __align__(128) char shared[];
@@ -74,7 +66,7 @@ __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ 
     const afz_problem &p = plan.p;
     const unsigned rank = blockIdx.x % plan.blocks, cluster = blockIdx.x / plan.blocks;
     const unsigned head = cluster / plan.row_tiles;
-    if (plan.has_tables) await_previous_kernel();
+    if (plan.has_tables) chain::wait_for_previous();
     const decode::RowTile tile(plan, head / p.hkv, head % p.hkv, cluster % plan.row_tiles, T::rows);
     if (tile.rows <= 0) return;
 
@@ -88,8 +80,8 @@ __global__ void __launch_bounds__(T::threads, 2) attend(const __grid_constant__ 
     sweep.touch();
     ending.exchange.expect(share * plan.blocks);
 
-    await_previous_kernel();
-    let_next_kernel_start();
+    chain::wait_for_previous();
+    chain::let_next_start();
     const float descale = T::narrow ? tile.descale(p.v_descale) : 1;
     sweep.run(rank == 0);
     ending.scatter(plan, shared, quads, rank, descale);
