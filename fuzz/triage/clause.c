@@ -128,7 +128,7 @@ static int64_t breaking_value(const afz_clause *clause, int64_t x, int64_t bound
     case AFZ_OVER: return barely ? bound : afz_random_between(r, (bound + 3) / 4, bound);
     case AFZ_AT_MOST: return bound + (barely ? 1 : afz_random_between(r, 1, bound + 16));
     case AFZ_NO_MULTIPLE: /* an odd multiple says nothing about the next power of two */
-        return bound * ((x / bound + afz_random_between(r, 0, !barely * 2)) | 1);
+        return bound * ((x / bound + afz_random_between(r, 0, barely ? 0 : 2)) | 1);
     default: return x + (barely ? bound / 2 : afz_random_between(r, 1, bound - 1));
     }
 }

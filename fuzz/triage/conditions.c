@@ -91,11 +91,11 @@ static bool is_lower_bound(const afz_clause *clause) {
     return clause->relation == AFZ_OVER && !clause->other;
 }
 
-/* Where shaking a case often makes it pass, so may any change of its lengths. Then a rule that no
- * clause states is at work, and of the lengths only a lower bound is believed. */
+/* Where shaking a case often makes it pass, so may any change of its sizes. Then a rule that no
+ * clause states is at work, and of the sizes only a lower bound is believed. */
 static int support_needed(const study *s, int i) {
     const afz_clause *clause = &s->clauses[i];
-    if (!clause->key || clause->key->type != AFZ_LIST) return LEAST_SUPPORT;
+    if (!clause->key || clause->key->type == AFZ_CHOICE) return LEAST_SUPPORT;
     const double passing = 1 - (s->still_failed + 1.0) / (s->shaken + 2);
     const int needed = (int)fmax(ceil(log(LUCK) / log(passing)), LEAST_SUPPORT);
     if (is_lower_bound(clause)) return needed;

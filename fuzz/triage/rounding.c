@@ -23,8 +23,8 @@ typedef struct option {
     const char *word;
     double width; /* orders the words by what they add to a usual limit; a contract's add up */
     int needs;
-    const char *means;
     bool in_numerator;
+    const char *means;
 } option;
 
 /* clang-format off */

@@ -3,17 +3,18 @@
 
 #define MILDEST_MASK (-20.0) /* that would hide a key on ordinary values */
 
-/* A row's options are the hidden keys that its block of rows does not skip: from key 0 or from the
- * tile of the row's first key, up to any key past its last, and then padding. */
+/* A row's options are the hidden keys that its block of rows does not skip: from key 0, or from the
+ * tile of the row's first key or the one before, up to any key past its last, and then padding. */
 static int64_t keep_hidden(afz_reading *r, double score) {
-    enum { LONGEST = 1024, USUAL_TILE = 64 };
+    enum { LONGEST = 1024, USUAL_TILE = 64, STARTS = 3 };
     static const int64_t paddings[] = {1, 8, 16, 32, 64, 128};
-    const int64_t ways = 2 * (int64_t)AFZ_COUNT(paddings);
+    const int64_t ways = STARTS * (int64_t)AFZ_COUNT(paddings);
     const int64_t options = ways * (r->nk - r->sight.hi + 1);
     if (r->nk > LONGEST || r->option >= options) return r->nk > LONGEST ? 0 : options;
     r->stored = r->nk - r->option / ways;
-    r->hidden_lo = r->option % 2 ? r->sight.lo - r->sight.lo % USUAL_TILE : 0;
-    r->hidden_hi = afz_round_up(r->stored, paddings[r->option % ways / 2]);
+    const int64_t tile = r->sight.lo / USUAL_TILE, starts[STARTS] = {0, tile, tile - 1};
+    r->hidden_lo = starts[r->option % STARTS] * USUAL_TILE;
+    r->hidden_hi = afz_round_up(r->stored, paddings[r->option % ways / STARTS]);
     r->hidden_score = score;
     if (r->sight.lo == r->sight.hi) r->fate = AFZ_ANYTHING;
     return options;

@@ -6,8 +6,8 @@ const afz_meaning_kind *afz_meaning_kind_at(int index) {
     static const afz_meaning_kind *const tables[] = {
         afz_meanings_of_keys,      afz_meanings_of_hidden_keys, afz_meanings_of_scores,
         afz_meanings_of_addresses, afz_meanings_of_sums,        afz_meanings_of_overflow,
-        afz_meanings_of_stretches, afz_meanings_of_gradients};
-    for (int t = 0; t < AFZ_COUNT(tables); t++)
+        afz_meanings_of_stretches, afz_meanings_of_gradients,   NULL};
+    for (int t = 0; tables[t]; t++)
         for (const afz_meaning_kind *kind = tables[t]; kind->name; kind++)
             if (index-- == 0) return kind;
     return NULL;

@@ -73,13 +73,11 @@ void afz_reading_key(float *out, const afz_reading *r, int role, int64_t j) {
     }
     if (r->tail == AFZ_TAIL_LAST_KEY) j = afz_imin(j, r->stored - 1);
     const int64_t past = r->lookup_keys > 1 ? j % r->lookup_keys : 0;
-    const int64_t slot = r->p.page_size ? j / r->p.page_size : 0;
-    const int64_t page = r->first_page >= 0      ? r->first_page + slot
-                         : slot == r->stale_page ? r->instead
-                                                 : -1;
-    const int64_t offset =
-        page >= 0 ? afz_tensor_row(t, page, r->head[role], j % r->p.page_size)
-                  : afz_placed_row(&r->p, role, r->entry[role], r->head[role], j - past);
+    int64_t offset = afz_placed_row(&r->p, role, r->entry[role], r->head[role], j - past);
+    const int64_t size = r->p.page_size;
+    if (size && (r->first_page >= 0 || j / size == r->stale_page))
+        offset = afz_tensor_row(t, r->first_page >= 0 ? r->first_page + j / size : r->instead,
+                                r->head[role], j % size);
     load(out, r, role, offset + past * t->stride[2], channels);
 }
 

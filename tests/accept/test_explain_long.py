@@ -12,8 +12,10 @@ from program import ROOT, planted, run
 
 CAUSES = json.loads((ROOT / "tests" / "causes.json").read_text())
 
-# A search mostly meets these faults as a crash first. In these cases they give wrong values.
-MISREAD = {
+# A search is slow to meet the first two, and mostly meets the others as a crash.
+GIVEN = {
+    "length_16": "nq=1 nk=65552 d=1",
+    "dropped_tile": "hq=2 nq=1 nk=262144 d=64 values=bands",
     "v_bytes_32": "hq=2 nq=4 nk=9 d=16 v_gap=0,2147483504,0,0",
     "v_stride_of_k": "nq=4 nk=9 d=16 v_gap=0,0,8,0",
     "stride_zero": "b=2 nq=4 nk=2 d=4 k_broadcast=b",
@@ -29,9 +31,9 @@ def row_of(label: str, output: str) -> str:
 
 
 def failing_case(fault: str, seed: int, folder: Path) -> Path:
-    if fault in MISREAD:
+    if fault in GIVEN:
         folder.mkdir()
-        (folder / "given.case").write_text(MISREAD[fault])
+        (folder / "given.case").write_text(GIVEN[fault])
         return folder / "given.case"
     search = ["--seed", seed, "--time", 120, "--stop-at-first", "-o", folder]
     assert run("fuzz", "-k", f"planted/{fault}", *search).returncode == 1, fault
