@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from conftest import keys_of
+from conftest import ROOT, keys_of
 from test_oracle import FEATURES, PAIRS, attention, golden, lengths
 from test_verify import attend, changed, each, inputs, normal, verify  # noqa: F401
 
@@ -86,8 +86,10 @@ def test_either_tier_passes_a_sound_kernel_and_fails_a_faulty_one(run, oracle):
 
 
 @pytest.mark.sanitize
-def test_the_corpus_passes(run):
-    assert run("check", *KERNEL, "-k", "sound/grad_*").returncode == 0
+def test_the_corpus_passes(run, trials):
+    cases = sorted((ROOT / "corpus" / "quick").glob("with-grad-*"))
+    assert run("check", *KERNEL, *cases, "-o", "run").returncode == 0
+    assert [trial["verdict"] for trial in trials("run")].count("pass") >= 12
 
 
 @pytest.mark.sanitize
