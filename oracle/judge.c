@@ -1,4 +1,6 @@
 /* The verdict: one tier scans every element, and MPFR rules on two of them. */
+#include <stdlib.h>
+
 #include "oracle/mpfr/tier.h"
 
 /* ln(1e15): the spread test blames a sound kernel with a chance of at most 1e-15. */
@@ -185,6 +187,10 @@ bool afz_judge_rule(afz_result *result, const afz_exam *exam, const afz_scan *sc
 
 bool afz_judge(afz_result *result, const afz_exam *exam, afz_error *error) {
     afz_scan scan;
-    return afz_judge_scan(&scan, exam, error) && afz_judge_rule(result, exam, &scan, error) &&
-           afz_judge_gradients(result, exam, error);
+    afz_grad_cell *cells = NULL;
+    const bool ok = afz_judge_scan(&scan, exam, error) &&
+                    afz_judge_rule(result, exam, &scan, error) &&
+                    afz_judge_gradients(result, exam, &cells, error);
+    free(cells);
+    return ok;
 }

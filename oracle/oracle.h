@@ -35,16 +35,17 @@ typedef struct afz_exam {
  * range. Fails, with no verdict, if the tiers disagree or memory runs out. */
 bool afz_judge(afz_result *result, const afz_exam *exam, afz_error *error);
 
-/* afz_judge's last step, if the problem has a grad_out and `result`, the forward pass's, has not
- * failed or been declined. A gradient whose `data` is NULL is not judged. For AFZ_TIER_GPU, the
- * scratch memory has afz_gradients_scratch_size more bytes; the host takes as many in any tier. */
-bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_error *error);
-
-/* An element of a gradient: `own` bounds the error of `exact`, and `got` is the kernel's. */
+/* An element of a gradient. `own` bounds the error of `exact`. */
 typedef struct afz_grad_cell {
-    double exact, limit;
-    float own, got;
+    double exact, limit, own;
 } afz_grad_cell;
+
+/* afz_judge's last step, unless `result`, the forward pass's, has failed or been declined. A
+ * gradient whose `data` is NULL is not judged. `*kept` is NULL, or what an earlier call on the same
+ * inputs and terms left there; free it. For AFZ_TIER_GPU, the scratch memory has
+ * afz_gradients_scratch_size more bytes; the host takes as many in any tier. */
+bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_grad_cell **kept,
+                         afz_error *error);
 
 /* The cells of each gradient that has a shape, on the host and with its strides; NULL for the
  * others. Free cells[0], whether or not this succeeds. */

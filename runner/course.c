@@ -1,4 +1,6 @@
 /* The course of one trial: which launches are made, and what their outcomes mean. */
+#include <stdlib.h>
+
 #include "runner/survey.h"
 
 enum { REPEATS = 4 };
@@ -209,7 +211,7 @@ static bool needs_idle_device(afz_trial *t) {
 }
 
 /* Only a wrong value has a witness, and on a GPU a failure may be owed to the stream. */
-static void finish_failure(const afz_trial *t) {
+static void finish_failure(afz_trial *t) {
     afz_result *result = t->call.result;
     const bool wrong_value = result->worst > 1 || !(result->spread <= result->spread_limit);
     if (!wrong_value || result->kind == AFZ_OVERWRITE || result->kind == AFZ_ERROR ||
@@ -226,6 +228,7 @@ static void finish_failure(const afz_trial *t) {
         afz_append(
             result->detail, sizeof result->detail,
             "; it is right on an idle device, so it may not be using the stream it was given");
+    t->cells = again.cells;
 }
 
 bool afz_trial_open(afz_trial *t, const afz_setting *setting) {
@@ -251,6 +254,8 @@ void afz_trial_close(afz_trial *t) {
     afz_stage_close(&t->runner->stage);
     afz_slot_trim(&t->runner->tensors, &t->runner->backend);
     afz_inputs_free(&t->saved);
+    free(t->cells);
+    t->cells = NULL;
 }
 
 static void run(afz_trial *t, bool timed) {

@@ -107,7 +107,7 @@ bool afz_trial_judge(afz_result *result, afz_trial *t) {
         return afz_call_step(&t->call,
                              afz_trial_refer(&scan, t) &&
                                  afz_referee_await(result, &t->runner->referee, t->call.error) &&
-                                 afz_judge_gradients(result, &t->exam, t->call.error));
+                                 afz_judge_gradients(result, &t->exam, &t->cells, t->call.error));
     return afz_call_step(&t->call, t->runner->backend.device == AFZ_CUDA
                                        ? judge_on_host(result, t)
                                        : afz_judge(result, &t->exam, t->call.error));

@@ -12,9 +12,10 @@ typedef struct afz_trial {
     const afz_case *c;
     afz_exam exam;
     afz_recipe recipe;
-    afz_inputs saved;  /* the host's copy of inputs that come from a file */
-    uint64_t in_batch; /* the hash of one entry's outputs, to hold against that entry alone */
-    bool pending;      /* the referee has yet to give the first launch's verdict */
+    afz_inputs saved;     /* the host's copy of inputs that come from a file */
+    afz_grad_cell *cells; /* the GPU's bounds on the gradients, kept from one launch to the next */
+    uint64_t in_batch;    /* the hash of one entry's outputs, to hold against that entry alone */
+    bool pending;         /* the referee has yet to give the first launch's verdict */
 } afz_trial;
 
 /* Offers the case to the kernel, and generates its inputs. Returns whether it can be launched. The

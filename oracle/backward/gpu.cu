@@ -24,28 +24,69 @@ __device__ int across(int n) {
     return threadIdx.x % HALF + n * HALF;
 }
 
-/* Channels from `first` on of the patch's rows of an input; zero past the end of either. */
-__device__ void stage(Square &value, Square &size, const afz_problem &p, const afz_tensor &t,
-                      bool keys, const afz_patch &x, int first, afz_floor floor) {
-    const int h = keys ? x.h / (p.hq / p.hkv) : x.h, c = threadIdx.x % SIDE;
-    const int64_t start = afz_tensor_row(&t, x.b, h, keys ? x.j : x.i) + first + c;
-    const int rows = first + c >= t.shape[3] ? 0 : keys ? x.keys : x.queries;
-    for (int r = threadIdx.x / SIDE; r < SIDE; r += THREADS / SIDE) {
-        const double v = r < rows ? afz_value_load(t.data, t.dtype, start + r * t.stride[2]) : 0;
-        value[r][c] = v;
-        size[r][c] = afz_size_of(&floor, v);
+/* A thread's part of SIDE channels, from `first` on, of the patch's rows of an input; zero past the
+ * end of either. All its loads start before any is waited for. */
+struct Strip {
+    static constexpr int STEP = THREADS / SIDE, EACH = SIDE / STEP;
+    uint32_t bits[EACH];
+    int dtype;
+
+    template <class Bits> __device__ void load(const afz_tensor &t, int64_t start, int rows) {
+        const Bits *from = static_cast<const Bits *>(t.data) + start;
+        const int64_t stride = t.stride[2];
+#pragma unroll
+        for (int n = 0; n < EACH; n++) {
+            const int r = threadIdx.x / SIDE + n * STEP;
+            bits[n] = r < rows ? from[r * stride] : 0;
+        }
     }
-}
+
+    __device__ Strip(const afz_problem &p, const afz_tensor &t, bool keys, const afz_patch &x,
+                     int first)
+        : dtype(t.dtype) {
+        const int h = keys ? x.h / (p.hq / p.hkv) : x.h, c = first + threadIdx.x % SIDE;
+        const int64_t start = afz_tensor_row(&t, x.b, h, keys ? x.j : x.i) + c;
+        const int rows = c >= t.shape[3] ? 0 : keys ? x.keys : x.queries;
+        switch (afz_dtype_size(dtype)) {
+        case 4: load<uint32_t>(t, start, rows); break;
+        case 2: load<uint16_t>(t, start, rows); break;
+        default: load<uint8_t>(t, start, rows);
+        }
+    }
+
+    __device__ float at(int n) const {
+        switch (dtype) {
+        case AFZ_F16: return afz_f16_to_float(bits[n]);
+        case AFZ_BF16: return afz_bf16_to_float(bits[n]);
+        case AFZ_E4M3: return afz_e4m3_to_float(bits[n]);
+        case AFZ_E5M2: return afz_e5m2_to_float(bits[n]);
+        default: return afz_bits_float_(bits[n]);
+        }
+    }
+
+    __device__ void put(Square &value, Square &size, afz_floor floor) const {
+#pragma unroll
+        for (int n = 0; n < EACH; n++) {
+            const int r = threadIdx.x / SIDE + n * STEP, c = threadIdx.x % SIDE;
+            const double v = at(n);
+            value[r][c] = v;
+            size[r][c] = afz_size_of(&floor, v);
+        }
+    }
+};
 
 struct Product {
     double value[2][2] = {}, mass[2][2] = {};
 
     __device__ void make(Shared &s, const afz_problem &p, const afz_tensor &left,
                          const afz_tensor &right, const afz_terms &t, const afz_patch &x) {
+        Strip queries(p, left, false, x, 0), keys(p, right, true, x, 0);
         for (int first = 0; first < left.shape[3]; first += SIDE) {
             __syncthreads();
-            stage(s.value[0], s.size[0], p, left, false, x, first, t.q);
-            stage(s.value[1], s.size[1], p, right, true, x, first, t.k);
+            queries.put(s.value[0], s.size[0], t.q);
+            keys.put(s.value[1], s.size[1], t.k);
+            queries = Strip(p, left, false, x, first + SIDE);
+            keys = Strip(p, right, true, x, first + SIDE);
             __syncthreads();
 #pragma unroll 4
             for (int c = 0; c < SIDE; c++)
@@ -128,6 +169,7 @@ __device__ void add_patch(Sums &sums, Shared &s, const afz_grad_plan &plan,
               [&](int m, int n, const afz_grad_row *row, afz_pair pair) {
                   shares[m][n] = afz_plan_share(&plan, &lane, row, &pair, GRADIENT);
               });
+    Strip next(plan.problem, operand, BY_KEYS, x, blockIdx.y * STRIPS * SIDE);
     for (int m = 0; m < 2; m++)
         for (int n = 0; n < 2; n++) {
             const int row = BY_KEYS ? down(m) : across(n), term = BY_KEYS ? across(n) : down(m);
@@ -140,7 +182,8 @@ __device__ void add_patch(Sums &sums, Shared &s, const afz_grad_plan &plan,
         const int first = (blockIdx.y * STRIPS + strip) * SIDE;
         if (first >= operand.shape[3]) break;
         __syncthreads();
-        stage(s.value[1], s.size[1], plan.problem, operand, BY_KEYS, x, first, lane.sum->terms.v);
+        next.put(s.value[1], s.size[1], lane.sum->terms.v);
+        next = Strip(plan.problem, operand, BY_KEYS, x, first + SIDE);
         __syncthreads();
 #pragma unroll 2
         for (int term = 0; term < SIDE; term++)
@@ -254,8 +297,13 @@ bool afz_grad_fill_gpu(afz_grad_cell *host, const afz_grad_plan *plan, afz_grad_
     if (plan->cells[AFZ_IN_DBIAS])
         sum_bias<<<afz_bias_tiles(&p.grad_bias, SIDE), THREADS, 0, stream>>>(room);
     if (plan->cells[AFZ_IN_DSINKS]) sum_sinks<<<afz_ceil_div(p.hq, SIDE), SIDE, 0, stream>>>(room);
-    cudaMemcpyAsync(host, plan->cells[0], (plan->cells_end - plan->cells[0]) * sizeof *host,
-                    cudaMemcpyDefault, stream);
+    const size_t bytes = (plan->cells_end - plan->cells[0]) * sizeof *host;
+    return afz_grad_download(host, plan->cells[0], bytes, stream, error);
+}
+
+bool afz_grad_download(void *host, const void *device, size_t bytes, void *on, afz_error *error) {
+    const cudaStream_t stream = static_cast<cudaStream_t>(on);
+    cudaMemcpyAsync(host, device, bytes, cudaMemcpyDefault, stream);
     const cudaError_t waited = cudaStreamSynchronize(stream), last = cudaGetLastError();
     return (waited == cudaSuccess && last == cudaSuccess) ||
            afz_fail(error, "the oracle's gradients failed on the GPU: %s",

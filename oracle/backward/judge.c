@@ -96,7 +96,9 @@ static bool fill_on_gpu(afz_grad_cell *cells, afz_grad_plan *plan, const afz_exa
 
 bool afz_gradients_bound(afz_grad_cell *cells[AFZ_GRADIENTS], const afz_exam *exam,
                          afz_error *error) {
-    afz_grad_cell *all = calloc((size_t)all_cells(&exam->problem), sizeof *all);
+    const size_t count = (size_t)all_cells(&exam->problem);
+    afz_grad_cell *all =
+        exam->tier == AFZ_TIER_GPU ? malloc(count * sizeof *all) : calloc(count, sizeof *all);
     cells[0] = NULL;
     if (!all) return afz_fail(error, "out of memory for the oracle's gradients");
     place_cells(cells, all, &exam->problem);
@@ -113,7 +115,8 @@ typedef struct sheet {
     const afz_problem *problem;
     const afz_terms *terms;
     const afz_grad_cell *cells;
-    int gradient;
+    const void *got; /* the kernel's values, on the host */
+    int dtype, gradient;
     int64_t shape[4];
     afz_scan scan;
 } sheet;
@@ -147,10 +150,10 @@ static void tally_row(afz_scan *scan, const afz_sweep *sweep, int64_t row, void 
             const afz_grad_cell *cell = &s->cells[first + c];
             const afz_bound bound = {cell->exact, cell->limit, cell->own, 0};
             afz_row_bounds_set(bounds, c, bound);
-            got[c] = cell->got;
             tells |= afz_bound_tells(&bound);
             matters |= fabs(bound.exact) > least + bound.own || bound.limit == INFINITY;
         }
+        afz_values_load(got, s->got, s->dtype, first, count);
         afz_tally_values(scan, s->terms, bounds, got, count, first, -1, true);
         first += count;
     }
@@ -182,7 +185,8 @@ static bool draw_map(afz_map *map, const sheet *s, afz_error *error) {
         for (int64_t c = 0; c < s->shape[3]; c++) {
             const afz_grad_cell *cell = &s->cells[first + c];
             const afz_bound bound = {cell->exact, cell->limit, cell->own, 0};
-            ratios[c] = afz_out_ratio(s->terms, &bound, cell->got);
+            ratios[c] =
+                afz_out_ratio(s->terms, &bound, afz_value_load(s->got, s->dtype, first + c));
         }
         afz_map_add(map, index[0], index[1], index[2], ratios);
     }
@@ -245,14 +249,22 @@ static void sum_up(afz_result *result, const sheet sheets[AFZ_GRADIENTS]) {
                "in most rows, half the exact gradient would be within the limit too");
 }
 
-static bool rule(afz_result *result, afz_grad_cell *cells[AFZ_GRADIENTS], const afz_exam *exam,
-                 afz_error *error) {
+static bool rule(afz_result *result, afz_grad_cell *first, void *got[AFZ_GRADIENTS],
+                 const afz_exam *exam, afz_error *error) {
+    const afz_problem *p = &exam->problem;
     afz_grad_terms terms;
-    afz_grad_terms_make(&terms, &exam->problem, &exam->terms);
+    afz_grad_cell *cells[AFZ_GRADIENTS];
+    afz_grad_terms_make(&terms, p, &exam->terms);
+    place_cells(cells, first, p);
     sheet sheets[AFZ_GRADIENTS] = {{0}};
     for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) {
-        sheets[g] = (sheet){&exam->problem, &terms.of[g].terms, cells[g], .gradient = g};
-        if (afz_gradient_tensor(&exam->problem, g)->data && !tally(&sheets[g], error)) return false;
+        sheets[g] = (sheet){p,
+                            &terms.of[g].terms,
+                            cells[g],
+                            got[g],
+                            (int)afz_gradient_tensor(p, g)->dtype,
+                            .gradient = g};
+        if (got[g] && !tally(&sheets[g], error)) return false;
     }
     sheet *worst = worst_sheet(sheets, false);
     if (!worst) return true;
@@ -268,13 +280,39 @@ static bool rule(afz_result *result, afz_grad_cell *cells[AFZ_GRADIENTS], const 
     return draw_map(&result->map, worst, error);
 }
 
-bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_error *error) {
-    bool given = false;
-    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
-        given |= afz_gradient_tensor(&exam->problem, gradient)->data != NULL;
-    if (!given || result->verdict == AFZ_FAIL || result->verdict == AFZ_DECLINED) return true;
-    afz_grad_cell *cells[AFZ_GRADIENTS];
-    const bool ok = afz_gradients_bound(cells, exam, error) && rule(result, cells, exam, error);
-    free(cells[0]);
+#ifdef AFZ_HAVE_CUDA
+static bool rule_on_copies(afz_result *result, afz_grad_cell *cells, void *got[AFZ_GRADIENTS],
+                           const afz_exam *exam, afz_error *error) {
+    void *copies[AFZ_GRADIENTS] = {NULL};
+    bool ok = true;
+    for (int g = AFZ_IN_DQ; ok && g < AFZ_GRADIENTS; g++) {
+        if (!got[g]) continue;
+        const size_t bytes = (size_t)afz_tensor_bytes(afz_gradient_tensor(&exam->problem, g));
+        copies[g] = malloc(bytes);
+        ok = copies[g] ? afz_grad_download(copies[g], got[g], bytes, exam->stream, error)
+                       : afz_fail(error, "out of memory for the kernel's gradients");
+    }
+    ok = ok && rule(result, cells, copies, exam, error);
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) free(copies[g]);
     return ok;
+}
+#endif
+
+bool afz_judge_gradients(afz_result *result, const afz_exam *exam, afz_grad_cell **kept,
+                         afz_error *error) {
+    void *got[AFZ_GRADIENTS] = {NULL};
+    bool given = false;
+    for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
+        given |= (got[g] = afz_gradient_tensor(&exam->problem, g)->data) != NULL;
+    if (!given || result->verdict == AFZ_FAIL || result->verdict == AFZ_DECLINED) return true;
+    afz_grad_cell *cells[AFZ_GRADIENTS] = {*kept};
+    if (!*kept && !afz_gradients_bound(cells, exam, error)) {
+        free(cells[0]);
+        return false;
+    }
+    *kept = cells[0];
+#ifdef AFZ_HAVE_CUDA
+    if (exam->tier == AFZ_TIER_GPU) return rule_on_copies(result, *kept, got, exam, error);
+#endif
+    return rule(result, *kept, got, exam, error);
 }

@@ -28,6 +28,9 @@ bool afz_grad_fill_mpfr(const afz_grad_plan *plan, const afz_exam *exam, afz_err
 bool afz_grad_fill_gpu(afz_grad_cell *host, const afz_grad_plan *plan, afz_grad_plan *room,
                        void *stream, afz_error *error);
 
+bool afz_grad_download(void *host, const void *device, size_t bytes, void *stream,
+                       afz_error *error);
+
 /* Rules on the `got` of the element at `index`, reading inputs through the exam's source alone. A
  * ratio above 1 is certain. Requires that the scan's limit is finite. */
 bool afz_grad_rule_mpfr(afz_element *element, const afz_grad_terms *terms, const afz_exam *exam,
@@ -132,9 +135,7 @@ AFZ_INLINE void afz_plan_store(const afz_grad_plan *plan, int gradient, const in
                                afz_bound bound) {
     const afz_tensor *t = afz_gradient_tensor(&plan->problem, gradient);
     const int64_t at = afz_tensor_row(t, index[0], index[1], index[2]) + index[3] * t->stride[3];
-    const afz_grad_cell cell = {bound.exact, bound.limit,
-                                (float)(bound.own * (1 + 0x1p-23) + 0x1p-149) /* rounded up */,
-                                t->data ? afz_value_load(t->data, (int)t->dtype, at) : 0};
+    const afz_grad_cell cell = {bound.exact, bound.limit, bound.own};
     plan->cells[gradient][at] = cell;
 }
 

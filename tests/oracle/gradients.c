@@ -148,8 +148,9 @@ static void check_differences(sitting *s) {
             const afz_grad_cell *cell = &exact[g][at];
             const double off = difference_from(cell->exact, &s->exam.problem,
                                                afz_role_primal(AFZ_GRAD_OUT + g), at);
-            cr_assert_leq(fabs(off), cell->own, "%s: %s number %ld is %g, off by %g", s->text,
-                          afz_gradient_names[g], at, cell->exact, off);
+            cr_assert_leq(fabs(off), cell->own + ldexp(1, -STEP),
+                          "%s: %s number %ld is %g, off by %g", s->text, afz_gradient_names[g], at,
+                          cell->exact, off);
             sharp[g] += cell->own < 0x1p-50 * fabs(cell->exact);
         }
     free(exact[0]);
