@@ -102,7 +102,7 @@ int backward(const afz_problem *p, void *stream) {
 
 afz_kernel declare(bool ordered) {
     afz_kernel kernel =
-        ordered ? cuda_kernel("flash_bwd/deterministic", "The same, with sums in a fixed order")
+        ordered ? cuda_kernel("flash_bwd/deterministic", "The backward pass, summed in order")
                 : cuda_kernel("flash_bwd", "The backward pass over key tiles, with atomics on dQ");
     kernel.formats = "f16 bf16";
     kernel.features = "gqa scale causal window mask bias lse lengths query_lengths strides grad";
