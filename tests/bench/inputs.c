@@ -12,8 +12,8 @@ __attribute__((visibility("default"))) bool afz_bench_inputs(const char *text, v
     c.grad = 0;
     afz_problem p;
     afz_case_problem(&p, &c);
-    afz_tensor *const tensors[] = {&p.q, &p.k, &p.v, &p.mask, &p.bias};
-    for (int i = 0; i < AFZ_COUNT(tensors); i++) tensors[i]->data = data[i];
+    const int roles[] = {AFZ_Q, AFZ_K, AFZ_V, AFZ_MASK, AFZ_BIAS};
+    for (int i = 0; i < AFZ_COUNT(roles); i++) afz_problem_tensor(&p, roles[i])->data = data[i];
     p.q_lengths = p.host_q_lengths = lengths;
     p.k_lengths = p.host_k_lengths = lengths + p.b;
     afz_recipe recipe;

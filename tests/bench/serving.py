@@ -80,7 +80,7 @@ def report(row: Row, trial: Trial, peers: dict[str, float], copy_rate: float) ->
     if trial["verdict"] != "pass":
         print(f"    {trial['verdict']}: {trial.get('detail')}")
         return False
-    timing = trial.get("backward_timing", trial["timing"])
+    timing: dict[str, float] = trial.get("backward_timing") or trial["timing"]
     share = timing["tbps"] / copy_rate
     speed_up = min(peers.values(), default=math.inf) / timing["median_us"]
     met = speed_up >= row.speed_up and share >= row.copy_share
