@@ -12,7 +12,8 @@ NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 pytestmark = [needs_checkout, pytest.mark.skipif(not NVCC, reason="needs nvcc")]
 
 TARGETS = "75-real;80-real;90a-real;100-real;103-real;120-real"
-NEWER_THAN_SM_75 = {"flash_mma", "lean", "gqa_decode"}
+FOR_SM_75 = ["naive", "split_window"]
+NEWER_THAN_SM_75 = {"flash_mma", "lean", "gqa_decode", "masked_split", "flash_bwd"}
 
 
 def test_one_build_holds_six_architectures(tmp_path):
@@ -31,10 +32,10 @@ def test_code_for_sm_75_judges_rightly_and_declines_what_it_lacks(tmp_path):
     run_timed("building for sm_75", ["ninja", "attnfuzz", "test_oracle"], tmp_path)
     run_timed("the oracle's tiers", [tmp_path / "test_oracle", "-j1", "--filter", "gpu/*"], ROOT)
 
-    kernels = [word for name in ["naive", *NEWER_THAN_SM_75] for word in ("-k", name)]
+    kernels = [word for name in [*FOR_SM_75, *NEWER_THAN_SM_75] for word in ("-k", name)]
     subprocess.run(["./attnfuzz", "check", *kernels, "nq=3 nk=99", "-o", "run"], cwd=tmp_path)
     lines = (tmp_path / "run/results.jsonl").read_text().splitlines()
     trials = {trial["kernel"]: trial for trial in map(json.loads, lines) if "verdict" in trial}
-    assert trials.pop("naive")["verdict"] == "pass"
+    assert all(trials.pop(name)["verdict"] == "pass" for name in FOR_SM_75)
     assert trials.keys() == NEWER_THAN_SM_75
     assert all(t["verdict"] == "declined" and "sm_" in t["detail"] for t in trials.values())
