@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/tensor_map.cuh"
 
 namespace afz::flash_wgmma {
 namespace {
@@ -32,33 +33,6 @@ unsigned heads_together(const afz_problem &p) {
     const int64_t key_heads = cached_bytes / (int64_t(2) * p.nk * p.d * element_bytes(p));
     const int64_t heads = std::max<int64_t>(key_heads, 1) * (p.hq / p.hkv);
     return unsigned(std::min(heads, int64_t(p.b) * p.hq));
-}
-
-/* The driver is looked up, since linking it would stop the program where there is none. */
-auto find_encoder() {
-    void *found = nullptr;
-    cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &found, 12000, cudaEnableDefault);
-    return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(found);
-}
-
-/* Describes a tensor to the copy engine, with a box of one panel of `rows` rows. */
-bool describe(CUtensorMap &map, const afz_problem &p, const afz_tensor &t, int rows) {
-    static const auto encode = find_encoder();
-    const cuuint32_t row_bytes = p.d * element_bytes(p);
-    cuuint64_t sizes[4] = {row_bytes}, strides[3];
-    for (int i = 0; i < 3; i++) {
-        const int axis = 2 - i;
-        const bool single = t.shape[axis] <= 1 || t.stride[axis] == 0;
-        sizes[i + 1] = single ? 1 : t.shape[axis];
-        strides[i] = single ? row_bytes : t.stride[axis] * element_bytes(p);
-    }
-    const cuuint32_t width = std::min<cuuint32_t>(row_bytes, widest_panel);
-    const cuuint32_t box[] = {width, cuuint32_t(rows), 1, 1}, steps[] = {1, 1, 1, 1};
-    return encode && encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 4, t.data, sizes, strides, box,
-                            steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                            width == 128 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
-                            CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 
 } // namespace
@@ -110,8 +84,9 @@ const char *Launch::decline() const {
 
 cudaError_t Launch::attend(cudaStream_t stream) {
     const afz_problem &p = plan.p;
-    if (!describe(plan.q, p, p.q, group_rows) || !describe(plan.k, p, p.k, shape.keys) ||
-        !describe(plan.v, p, p.v, shape.keys))
+    if (!map_tensor(plan.q, p.q, element_bytes(p), group_rows) ||
+        !map_tensor(plan.k, p.k, element_bytes(p), shape.keys) ||
+        !map_tensor(plan.v, p.v, element_bytes(p), shape.keys))
         return cudaErrorInvalidValue;
     cudaFuncSetAttribute(shape.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                          shape.shared_bytes);
