@@ -4,6 +4,7 @@ A back end's call is put together as source text, so that a finding's script hol
 that ran. Nothing is copied or made contiguous on the way.
 """
 
+import contextlib
 import functools
 import logging
 import re
@@ -81,6 +82,12 @@ class Source(NamedTuple):
 
     setup: str
     call: str
+    backend: str = ""
+
+    def text(self) -> str:
+        if not self.backend:
+            return f"{self.setup}\n{self.call}"
+        return f"{self.setup}\nwith sdpa_kernel(SDPBackend.{self.backend}):\n    {self.call}"
 
 
 def _used_keys(k: torch.Tensor, case: Case) -> list[str]:
@@ -138,7 +145,7 @@ def _sdpa_source(backend: str, q: torch.Tensor, k: torch.Tensor, case: Case) -> 
         ]
         inputs, result = "qq, kk, vv", ".transpose(1, 2).values()"
     call = f"out = sdpa({', '.join([inputs, *masks, *options])}){result}"
-    return Source("\n".join(setup), f"with sdpa_kernel(SDPBackend.{backend}):\n    {call}")
+    return Source("\n".join(setup), call, backend)
 
 
 def _mod(signature: str, place: str, body: list[str]) -> str:
@@ -173,10 +180,22 @@ def source_of(name: str, q: torch.Tensor, k: torch.Tensor, case: Case) -> Source
     return _sdpa_source(backend, q, k, case) if backend else _flex_source(q, k, case)
 
 
+@functools.cache
+def _choose(backend: str) -> contextlib.ExitStack:
+    """A worker serves one kernel. So it picks the back end once, which takes as long as a call."""
+    choice = contextlib.ExitStack()
+    if backend:
+        choice.enter_context(
+            torch.nn.attention.sdpa_kernel(getattr(torch.nn.attention.SDPBackend, backend))
+        )
+    return choice
+
+
 @functools.lru_cache(maxsize=4096)
 def _planner(source: Source) -> tuple[Callable[..., Any], list[str]]:
     """Return a function that runs the setup and returns the call; and the fields it takes."""
-    fields = fields_in("\n".join(source))
+    _choose(source.backend)
+    fields = fields_in(source.text())
     result = "out, lse" if "lse =" in source.call else "out"
     call = textwrap.indent(f"{source.call}\nreturn {result}", " ")
     body = textwrap.indent(f"{source.setup}\ndef call():\n{call}\nreturn call", " ")
@@ -185,16 +204,19 @@ def _planner(source: Source) -> tuple[Callable[..., Any], list[str]]:
     return made["plan"], fields
 
 
-def _unless_refused(step: Callable[[], Any]) -> Any:
-    with warnings.catch_warnings(record=True) as heard:
-        try:
-            return step()
-        except (RuntimeError, ValueError) as error:
-            if _FAULT.search(str(error)) or isinstance(error, torch.cuda.OutOfMemoryError):
-                raise
-            said = [str(w.message) for w in heard if not _NOT_A_REASON.search(str(w.message))]
-            reason = said[-1] if said and "No " in str(error)[:3] else str(error)
-            raise Decline(f"PyTorch: {reason.partition(' (Triggered')[0]}") from error
+_heard: list[str] = []  # PyTorch gives its reasons to refuse as warnings
+
+
+def _unless_refused(step: Callable[..., Any], *arguments: object) -> Any:
+    _heard.clear()
+    try:
+        return step(*arguments)
+    except (RuntimeError, ValueError) as error:
+        if _FAULT.search(str(error)) or isinstance(error, torch.cuda.OutOfMemoryError):
+            raise
+        said = [words for words in _heard if not _NOT_A_REASON.search(words)]
+        reason = said[-1] if said and str(error).startswith("No ") else str(error)
+        raise Decline(f"PyTorch: {reason.partition(' (Triggered')[0]}") from error
 
 
 def _declare(name: str, device: str) -> Declaration | None:
@@ -202,7 +224,7 @@ def _declare(name: str, device: str) -> Declaration | None:
 
     def prepare(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, case: Case) -> Any:
         plan, fields = _planner(source_of(name, q, k, case))
-        return _unless_refused(lambda: plan(q, k, v, *(getattr(case, field) for field in fields)))
+        return _unless_refused(plan, q, k, v, *[getattr(case, field) for field in fields])
 
     @kernel(
         device=device,
@@ -221,8 +243,8 @@ def _declare(name: str, device: str) -> Declaration | None:
     return declaration_of(attend)
 
 
-def _warn_instead(record: logging.LogRecord) -> bool:
-    warnings.warn(record.getMessage(), stacklevel=1)
+def _hear_in_place_of_logging(record: logging.LogRecord) -> bool:
+    _heard.append(record.getMessage())
     return False
 
 
@@ -233,8 +255,10 @@ def kernels() -> dict[str, Declaration]:
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1 << 30
     torch._inductor.config.compile_threads = 1
     torch._functorch.config.donated_buffer = False  # a timed backward pass runs again and again
-    # Nested tensors log their reasons to refuse. As warnings, they become the case's.
-    logging.getLogger("torch.nested._internal.sdpa").addFilter(_warn_instead)
+    warnings.simplefilter("always", UserWarning)
+    warnings.showwarning = lambda message, *_, **__: _heard.append(str(message))
+    nested = logging.getLogger("torch.nested._internal.sdpa")
+    nested.addFilter(_hear_in_place_of_logging)
     logging.getLogger("torch.fx._symbolic_trace").setLevel(logging.ERROR)
     here = "cuda" if torch.cuda.is_available() else "cpu"
     devices = {name: here if name in _ROWS[here] else "cuda" for name in _ROWS["cuda"]}

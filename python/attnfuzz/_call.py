@@ -1,5 +1,6 @@
 """One call of a Python kernel: its arguments, and what becomes of its result."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,6 +30,12 @@ class WrongResult(Exception):
     """The kernel returned something that is not the output."""
 
 
+@functools.lru_cache(maxsize=256)
+def _vector(address: int, count: int, device: str) -> torch.Tensor:
+    """Tables come back to the same few places, and a new view costs more than an alias."""
+    return view(address, torch.int32, (count,), (1,), device)
+
+
 def _tables(p: _abi.Problem, device: str) -> dict[str, torch.Tensor]:
     if not p.k_lengths:
         return {}
@@ -43,7 +50,7 @@ def _tables(p: _abi.Problem, device: str) -> dict[str, torch.Tensor]:
         pages = sum(-(-keys // p.page_size) for keys in p.host_k_lengths[: p.b])
         vectors["page_indices"] = (p.page_indices, pages)
     tables = {
-        name: view(address, torch.int32, (count,), (1,), device)
+        name: _vector(address, count, device).detach()
         for name, (address, count) in vectors.items()
         if address
     }

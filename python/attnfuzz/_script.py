@@ -149,7 +149,7 @@ class ScriptWriter:
         if self.path.lower() == "torch":
             backends = importlib.import_module("attnfuzz._backends")
             self.imports = backends.IMPORTS
-            return "\n".join(backends.source_of(name, call.q, call.k, call.case)).strip()
+            return str(backends.source_of(name, call.q, call.k, call.case).text()).strip()
         names = [f.name for f in dataclasses.fields(Case) if f.name not in ("state", "workspace")]
         fields = [f"{n}={'None' if getattr(call.case, n) is None else n}" for n in names]
         wrapped = textwrap.fill(", ".join(fields), 96, subsequent_indent="    ")

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
-from ctypes import c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from ctypes import c_int32, c_uint8, c_uint16, c_uint64, c_void_p
 
 import torch
 from torch.utils.dlpack import from_dlpack
@@ -42,33 +42,42 @@ class _Managed(ctypes.Structure):
     )
 
 
-# PyTorch copies the shape, and later reads only the deleter. So one struct serves every tensor.
-_shape = (c_int64 * 4)()
-_strides = (c_int64 * 4)()
-_managed = _Managed(lanes=1, shape=ctypes.addressof(_shape), strides=ctypes.addressof(_strides))
+def _template(dtype: torch.dtype, device: str) -> _Managed:
+    code = _TYPE_CODES.get(dtype, _UNSIGNED)
+    return _Managed(device_type=_DEVICE_TYPES[device], code=code, bits=8 * dtype.itemsize, lanes=1)
+
+
+# PyTorch copies the shape, and later reads only the deleter. So one struct serves many tensors.
+_MANAGED = {
+    (dtype, device): _template(dtype, device)
+    for dtype in (*DTYPES, torch.int32, torch.uint8)
+    for device in _DEVICE_TYPES
+}
+_SHAPE, _STRIDE = _abi.Tensor.shape.offset, _abi.Tensor.stride.offset
 _capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
 )
 
 
+def _wrap(t: _abi.Tensor, axes: int, dtype: torch.dtype, device: str) -> torch.Tensor:
+    managed, at = _MANAGED[dtype, device], ctypes.addressof(t)
+    managed.data = t.data
+    managed.ndim = axes
+    managed.shape = at + _SHAPE
+    managed.strides = at + _STRIDE
+    tensor = from_dlpack(_capsule(ctypes.addressof(managed), b"dltensor", None))
+    return tensor if dtype in _TYPE_CODES else tensor.view(dtype)
+
+
 def view(
     address: int, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], device: str
 ) -> torch.Tensor:
-    axes = len(shape)
-    _shape[:axes] = [*shape]
-    _strides[:axes] = [*strides]
-    _managed.data = address
-    _managed.device_type = _DEVICE_TYPES[device]
-    _managed.ndim = axes
-    _managed.code = code = _TYPE_CODES.get(dtype, _UNSIGNED)
-    _managed.bits = 8 * dtype.itemsize
-    tensor = from_dlpack(_capsule(ctypes.addressof(_managed), b"dltensor", None))
-    return tensor.view(dtype) if code == _UNSIGNED else tensor
+    return _wrap(_abi.Tensor(address, 0, tuple(shape), tuple(strides)), len(shape), dtype, device)
 
 
 def tensor_view(t: _abi.Tensor, device: str, axes: Sequence[int] | None = None) -> torch.Tensor:
     """View some of a tensor's four axes, or all."""
-    shape, strides = t.shape[:], t.stride[:]
-    if axes:
-        shape, strides = [shape[a] for a in axes], [strides[a] for a in axes]
+    if not axes:
+        return _wrap(t, 4, DTYPES[t.dtype], device)
+    shape, strides = [t.shape[a] for a in axes], [t.stride[a] for a in axes]
     return view(t.data, DTYPES[t.dtype], shape, strides, device)

@@ -52,10 +52,20 @@ def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, faults
         assert "AssertionError" in failed.stderr or "CUDA error" in failed.stderr, script
 
 
-@pytest.mark.parametrize(
-    ("back_end", "count"),
-    [("flash", 50_000), ("efficient", 50_000), ("cudnn", 3000), ("flex", 200)],
-)
-def test_nothing_is_left_but_the_known_findings(back_end, count, tmp_path):
-    options = ["-k", f"torch:{back_end}", "grad=0", "--known", KNOWN, "--time", 3600, "--seed", 7]
-    assert len(search_for_passes(count, tmp_path, *options)) >= count
+# Nested tensors take ten times as long as dense ones, so they have counts of their own.
+COUNTS = [
+    ("flash", "packed=0", 50_000),
+    ("efficient", "packed=0", 50_000),
+    ("cudnn", "packed=0", 3000),
+    ("flash", "packed=1", 300),
+    ("efficient", "packed=1", 300),
+    ("cudnn", "packed=1", 300),
+    ("flex", "packed=0", 200),
+]
+
+
+@pytest.mark.parametrize(("back_end", "keys", "count"), COUNTS)
+def test_nothing_is_left_but_the_known_findings(back_end, keys, count, tmp_path):
+    options = ["-k", f"torch:{back_end}", keys, "grad=0", "--known", KNOWN, "--seed", 7]
+    limits = ["--time", 3600, "--compile-timeout", 60 if back_end == "flex" else 10]
+    assert len(search_for_passes(count, tmp_path, *options, *limits)) >= count

@@ -15,17 +15,17 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-CASES = 8000
+CASES = 10_000
 SHAPES = "b=2 hq=4 hkv=4 nq=1..256 nk=1..256 d=64|128 dv=d dtype=bf16"
 PLAIN = (
     "out_dtype=bf16 window=-1,-1 chunk=0 softcap=0 mask=none bias=none alibi=none sinks=0 "
     "packed=0 page=0 spare=0 busy_stream=0 repeats=0 q_gap=0,0,0,0 k_gap=0,0,0,0 v_gap=0,0,0,0 "
     "out_gap=0,0,0,0 grad=0"
 )
-# A kernel's target, and the keys that keep its own faults out of the run.
+# A kernel's target, and the keys that keep its own faults and refusals out of the run.
 KERNELS = {
     "flash_mma": (2.0, ""),
-    "torch:flash": (1.0, "scale=default q_offset=0 k_offset=0 v_offset=0"),
+    "torch:flash": (1.0, "causal=0 scale=default q_offset=0 k_offset=0 v_offset=0"),
 }
 
 Shape = tuple[int, int, int]
