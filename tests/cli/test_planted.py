@@ -1,15 +1,20 @@
 """Every planted CPU fault is found from an empty corpus, comes back small, and replays."""
 
+import json
+import re
 import subprocess
 
 import pytest
-from conftest import PROGRAM, keys_of
+from conftest import PROGRAM, ROOT, keys_of
 
 LISTED = subprocess.run([PROGRAM, "list"], capture_output=True, text=True, check=True).stdout
 ROWS = [line.split(maxsplit=2) for line in LISTED.splitlines() if line.startswith("planted/")]
 FAULTS = {
     name.removeprefix("planted/"): summary for name, device, summary in ROWS if device == "cpu"
 }
+
+# The start of each fault's right explanation.
+CAUSES = json.loads((ROOT / "tests" / "causes.json").read_text())
 
 SIZES = ("b", "hq", "nq", "nk", "d")
 PLAIN = {"format", *SIZES, "dtype", "values", "seed"}
@@ -84,6 +89,8 @@ def test_a_fault_is_found_shrunk_and_replayed(run, trials, fault):
     if fault in SIMPLEST:
         assert finding["case"].startswith(f"format=1 {SIMPLEST[fault]} values=")
     assert finding["kind"] == KINDS.get(fault, finding["kind"])
+    if "explanation" in finding:
+        assert re.match(f"no explanation fits|{CAUSES[fault]}", finding["explanation"])
 
     assert run("check", *kernel, f"run/{finding['finding']}", "-o", "again").returncode == 1
     replayed = trials("again")[-1]
