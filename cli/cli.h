@@ -15,7 +15,7 @@ typedef struct afz_options {
     int kernel_count, pair_count, operand_count;
 
     const char *output, *known, *contract, *conventions, *arch, *oracle, *corpus, *shard;
-    const char *cases_from, *save_tensors, *model, *baseline, *format, *only, *margin;
+    const char *cases_from, *save_tensors, *model, *baseline, *format, *only, *margin, *devices;
     double time, runs, seed, timeout, compile_timeout, min_judged, jobs;
     bool resume, unguided, stop_at_first, minimise, shrink, help;
     afz_profile profile; /* of --arch; all zero without it */

@@ -34,6 +34,7 @@ static const option_row rows[] = {
     {"stop-at-first", "", FLAG, AT(stop_at_first), "end each kernel's search at its first finding", 0, 0},
     {"shard", "I/N", TEXT, AT(shard), "be search I of N that share a seed", 0, 0},
     {"jobs", "N", WHOLE, AT(jobs), "trials at a time (default: 1)", 1, 256},
+    {"devices", "LIST", TEXT, AT(devices), "GPUs that get a worker each, as in 0,1,2", 0, 0},
     {"cases-from", "RUN", TEXT, AT(cases_from), "the cases of an earlier run", 0, 0},
     {"shrink", "", FLAG, AT(shrink), "shrink and group failures, as fuzz does", 0, 0},
     {"save-tensors", "FILE", TEXT, AT(save_tensors), "write the case's inputs, exact output and limits", 0, 0},

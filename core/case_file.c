@@ -80,6 +80,9 @@ bool afz_files_visit(const char *folder, const char *ending,
     if (!tree) return afz_fail(error, "%s: %s", folder, strerror(errno));
     bool fine = true;
     for (const FTSENT *entry = fts_read(tree); fine && entry; entry = fts_read(tree)) {
+        /* Another run may have renamed it since the folder was listed. */
+        if (entry->fts_info == FTS_NS && entry->fts_errno == ENOENT && entry->fts_level > 0)
+            continue;
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
             fine = afz_fail(error, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
         else if (entry->fts_info == FTS_F && entry->fts_name[0] != '.' &&

@@ -28,6 +28,8 @@ typedef struct afz_run_record {
     uint64_t seed;
     const char *probe; /* of a sign-off: what `attnfuzz probe` prints */
     bool probe_failed;
+    const char *shard;   /* "I/N"; of a merged run, all that had finished, with spaces between */
+    const char *missing; /* of a merged run: words on the shards that had not */
 } afz_run_record;
 
 typedef struct afz_trial_record {
@@ -45,6 +47,7 @@ typedef struct afz_trial_record {
     const char *needs;   /* what a case needs to fail so, in words */
     const char *replay;  /* the command that repeats it, quoted for a shell */
     int earlier_calls;   /* calls that the file holds before the failing one */
+    bool shrunk;         /* the case is not the search's own, which the next line has */
 
     /* The reason of a known finding that did not fail in this run; on the kernel's last line. */
     const char *fixed;
@@ -54,6 +57,8 @@ typedef struct afz_trial_record {
     const char *conditions;  /* as in "only when nk % 64 != 0" */
     const char *script;      /* the path of a reproduction in PyTorch */
     const char *traceback;   /* a Python kernel's, of many lines; the last 64 KiB are kept */
+
+    int64_t offset; /* of its line in the file; set by the reader */
 } afz_trial_record;
 
 /* Each makes one line, with its line end, to be freed; NULL if memory ran out. Bytes that are not

@@ -135,6 +135,7 @@ static bool read_failure(afz_trial_record *trial, const json_t *line, afz_error 
     trial->needs = text_of(line, "needs");
     trial->replay = text_of(line, "replay");
     trial->earlier_calls = (int)fmin(fmax(number_of(line, "earlier_calls"), 0), INT_MAX);
+    trial->shrunk = flag_of(line, "shrunk");
     trial->explanation = text_of(line, "explanation");
     trial->conditions = text_of(line, "conditions");
     trial->script = text_of(line, "script");
@@ -143,11 +144,13 @@ static bool read_failure(afz_trial_record *trial, const json_t *line, afz_error 
            afz_fail(error, "a map is damaged");
 }
 
-static bool read_trial(const afz_record_reader *reader, const json_t *line, afz_error *error) {
+static bool read_trial(const afz_record_reader *reader, const json_t *line, int64_t offset,
+                       afz_error *error) {
     afz_trial_record trial = {.kernel = text_of(line, "kernel"),
                               .case_text = text_of(line, "case"),
                               .contract = text_of(line, "contract"),
-                              .fixed = text_of(line, "fixed")};
+                              .fixed = text_of(line, "fixed"),
+                              .offset = offset};
     afz_result *result = &trial.result;
     const int verdict = index_of(text_of(line, "verdict"), afz_verdict_names, AFZ_VERDICTS);
     if (!trial.kernel || !trial.case_text || verdict < 0)
@@ -184,6 +187,8 @@ static bool read_run(const afz_record_reader *reader, const json_t *line, afz_er
                                 .started = text_of(line, "started"),
                                 .probe = text_of(line, "probe"),
                                 .probe_failed = flag_of(line, "probe_failed"),
+                                .shard = text_of(line, "shard"),
+                                .missing = text_of(line, "missing"),
                                 .seed = json_is_string(seed)
                                             ? strtoull(json_string_value(seed), NULL, 10)
                                             : (uint64_t)json_integer_value(seed)};
@@ -191,9 +196,11 @@ static bool read_run(const afz_record_reader *reader, const json_t *line, afz_er
 }
 
 /* Runs that were joined end to end have more than one line with a format. */
-static bool read_line(const afz_record_reader *reader, bool *begun, const afz_parsed_line *line,
-                      afz_error *error) {
+static bool read_line(const afz_record_reader *reader, bool *begun, int64_t *end,
+                      const afz_parsed_line *line, afz_error *error) {
     if (!line->text) return afz_fail(error, "out of memory");
+    const int64_t offset = *end;
+    *end += (int64_t)strlen(line->text);
     const bool ended = strchr(line->text, '\n');
     if (!ended && !line->is_last)
         return afz_fail(error, "not a line of text of under %d bytes", AFZ_RECORD_LINE);
@@ -203,7 +210,7 @@ static bool read_line(const afz_record_reader *reader, bool *begun, const afz_pa
     if (!json) return !ended || afz_fail(error, "not JSON: %s", line->why.text);
     const bool is_run = !*begun || (json_object_get(json, "format") && !text_of(json, "kernel"));
     *begun = true;
-    return is_run ? read_run(reader, json, error) : read_trial(reader, json, error);
+    return is_run ? read_run(reader, json, error) : read_trial(reader, json, offset, error);
 }
 
 bool afz_records_read(const afz_record_reader *reader, FILE *file, const char *name,
@@ -212,9 +219,10 @@ bool afz_records_read(const afz_record_reader *reader, FILE *file, const char *n
     bool begun = false;
     bool ok = batch || afz_fail(error, "out of memory");
     long long number = 0;
+    int64_t end = 0;
     for (int count = 0; ok && (count = afz_line_batch_read(batch, file));)
         for (int i = 0; ok && i < count; i++, number++)
-            ok = read_line(reader, &begun, &batch->lines[i], error);
+            ok = read_line(reader, &begun, &end, &batch->lines[i], error);
     afz_line_batch_free(batch);
     if (!ok) return afz_fail(error, "%s:%lld: %s", name, number, error->text);
     if (ferror(file)) return afz_fail(error, "cannot read %s: %s", name, strerror(errno));

@@ -157,6 +157,7 @@ static void put_failure(fields line, const afz_trial_record *trial) {
     put_text(line, "needs", trial->needs);
     put_text(line, "replay", trial->replay);
     if (trial->earlier_calls) put(line, "earlier_calls", json_integer(trial->earlier_calls));
+    if (trial->shrunk) put(line, "shrunk", json_true());
     put_text(line, "explanation", trial->explanation);
     put_text(line, "conditions", trial->conditions);
     put_text(line, "script", trial->script);
@@ -187,6 +188,8 @@ char *afz_run_record_line(const afz_run_record *run) {
     put_text(line, "started", run->started);
     put_text(line, "probe", run->probe);
     if (run->probe_failed) put(line, "probe_failed", json_true());
+    put_text(line, "shard", run->shard);
+    put_text(line, "missing", run->missing);
     put(line, "seed",
         run->seed <= INT64_MAX ? json_integer((json_int_t)run->seed)
                                : json_sprintf("%" PRIu64, run->seed));

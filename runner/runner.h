@@ -13,6 +13,7 @@ typedef struct afz_runner_options {
     afz_profile profile; /* all zero for the device's own */
     bool mpfr_only;      /* --oracle mpfr */
     bool trace_launches; /* for the fuzzer's coverage */
+    char gpu[64];        /* the worker's CUDA_VISIBLE_DEVICES; empty to inherit it */
 } afz_runner_options;
 
 typedef enum afz_phase {

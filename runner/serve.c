@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -73,6 +74,11 @@ static void probe(afz_reply *reply, const afz_profile *model) {
     if (answer(reply)) afz_socket_send(AFZ_WORKER_SOCKET, &probed, sizeof probed);
 }
 
+/* Unlike SIG_IGN, this is not passed on to a program that the kernel starts. */
+static void go_on(int number) {
+    (void)number;
+}
+
 static void make_ready_for_crashes(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork of the nursery has its parent only now */
     /* They are ordinary events: no core file, and no sanitizer's report. */
@@ -80,6 +86,8 @@ static void make_ready_for_crashes(void) {
     signal(SIGSEGV, SIG_DFL);
     signal(SIGBUS, SIG_DFL);
     signal(SIGFPE, SIG_DFL);
+    signal(SIGTERM,
+           go_on); /* a batch system warns all of a job's processes, and that is no crash */
     setvbuf(stdout, NULL, _IOLBF, 0); /* the last lines that a kernel prints matter most */
     /* A program that the kernel starts must not keep the socket open, and so hide the crash. */
     fcntl(AFZ_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
@@ -94,6 +102,7 @@ bool afz_worker_main(void) {
         !afz_socket_receive(AFZ_WORKER_SOCKET, &greeting, sizeof greeting))
         return false;
     make_ready_for_crashes();
+    if (*greeting.options.gpu) setenv("CUDA_VISIBLE_DEVICES", greeting.options.gpu, 1);
     runner.watch->since = afz_seconds();
     runner.watch->phase = AFZ_IN_SETUP;
     afz_reply reply = {0};

@@ -60,13 +60,18 @@ static double allowed_seconds(const afz_worker *w, afz_phase phase) {
     return fmax(w->patience, fmin(w->options.compile_timeout, w->hasty ? usual : INFINITY));
 }
 
+bool afz_worker_is_late(const afz_worker *worker) {
+    const afz_phase phase = worker->watch->phase;
+    return phase != AFZ_IN_HARNESS &&
+           afz_seconds() - worker->watch->since > allowed_seconds(worker, phase);
+}
+
 static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, afz_error *how) {
     bool late = false;
     while (!late && !afz_socket_await(w->socket, GLANCE_SECONDS)) {
+        late = afz_worker_is_late(w);
         *phase = w->watch->phase;
-        const double allowed = allowed_seconds(w, *phase);
-        late = *phase != AFZ_IN_HARNESS && afz_seconds() - w->watch->since > allowed;
-        if (late) afz_error_set(how, "no answer in %.3g s", allowed);
+        if (late) afz_error_set(how, "no answer in %.3g s", allowed_seconds(w, *phase));
     }
     if (!late && afz_socket_receive(w->socket, reply, sizeof *reply)) return ANSWERED;
     afz_error death;

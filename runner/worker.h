@@ -50,6 +50,9 @@ bool afz_worker_collect(afz_result *result, afz_worker *worker, afz_error *error
 bool afz_worker_try(afz_result *result, afz_worker *worker, const afz_case *c, bool timed,
                     afz_error *error);
 
+/* Whether the trial that was submitted has passed its timeout. */
+bool afz_worker_is_late(const afz_worker *worker);
+
 /* The last trials of the process that ran the last one, oldest first. */
 void afz_worker_history(afz_calls *calls, const afz_worker *worker);
 

@@ -212,5 +212,6 @@ void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab) {
             add_repeats(finding->calls.of, &q);
     }
     if (ledger->domain && !theme && !*lab->interrupted) needed = find_needs(&q);
+    if (ledger->domain && *lab->interrupted) theme = AFZ_UNEXAMINED, needed = 0;
     afz_cause_make(&finding->cause, &finding->result, theme, needed);
 }

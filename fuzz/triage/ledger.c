@@ -36,7 +36,7 @@ static void name_file(char name[NAME_SIZE], char path[PATH_MAX], const afz_ledge
 }
 
 static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_finding *f,
-                          afz_worker *worker, afz_error *error) {
+                          bool shrunk, afz_worker *worker, afz_error *error) {
     const char *kernel = ledger->subject->declared.name;
     char name[NAME_SIZE];
     char needs[400];
@@ -67,6 +67,7 @@ static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_fin
                                      .explanation = *said->cause ? said->cause : NULL,
                                      .conditions = *said->conditions ? said->conditions : NULL,
                                      .replay = replay,
+                                     .shrunk = shrunk,
                                      .earlier_calls = f->calls.count - 1};
     return afz_calls_save(path, f->calls.of, f->calls.count, comment, error) &&
            write_trial(ledger, &record, afz_calls_last(&f->calls), error);
@@ -91,7 +92,7 @@ static bool examine(afz_finding *finding, int *same, afz_ledger *ledger, afz_lab
     finding->calls.count = 1;
     finding->calls.of[0] = *c;
     afz_cause_make(&finding->cause, &finding->result, AFZ_UNEXAMINED, 0);
-    if (!write_finding(path, ledger, finding, lab->worker, lab->error)) return false;
+    if (!write_finding(path, ledger, finding, false, lab->worker, lab->error)) return false;
     afz_inquire(finding, ledger, lab);
     *same = afz_group_finding(finding, ledger, lab);
     if (lab->broken || !afz_folder_rewind(ledger->folder, bytes, lab->error)) return false;
@@ -129,8 +130,9 @@ static bool add_failure(afz_ledger *ledger, afz_worker *worker, const afz_case *
         int same = -1;
         if (!examine(&finding, &same, ledger, &lab, c)) return false;
         cause = add_cause(ledger, &finding, same);
-        if (same < 0 && !write_finding(path, ledger, &finding, worker, error)) return false;
-        if (same < 0 && !afz_case_differs(afz_calls_last(&finding.calls), c)) return true;
+        const bool shrunk = afz_case_differs(afz_calls_last(&finding.calls), c);
+        if (same < 0 && !write_finding(path, ledger, &finding, shrunk, worker, error)) return false;
+        if (same < 0 && !shrunk) return true;
     }
     record->signature = cause->signature;
     return write_trial(ledger, record, c, error);

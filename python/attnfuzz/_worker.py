@@ -28,12 +28,21 @@ def _cause(error: BaseException, path: str) -> str:
     return f"importing it raised {type(error).__name__}{place}: {error}"
 
 
+def _see_own_gpu() -> None:
+    """The library sets this worker's GPU in the C environment, of which Python has an old copy."""
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    if visible := getenv(b"CUDA_VISIBLE_DEVICES"):
+        os.environb[b"CUDA_VISIBLE_DEVICES"] = visible
+
+
 def serve() -> None:
     shared = _abi.Python()
     hosts = []
 
     def load(raw_path: bytes) -> int:
         path = os.fsdecode(raw_path)
+        _see_own_gpu()
         try:
             kernels = load_kernels(path)
             hosts.append(importlib.import_module("attnfuzz._host").Host(shared, path, kernels))

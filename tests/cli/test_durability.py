@@ -34,7 +34,8 @@ def assert_readable(run, folder):
 
 
 def assert_resumes(run, trials, folder, runs):
-    before = finished_lines(folder)
+    # A failure that was still being shrunk is run again.
+    before = [line for line in finished_lines(folder) if b"-unshrunk" not in line]
     assert run(*FUZZ, "--runs", runs, "--resume").returncode == 1
     assert finished_lines(folder)[: len(before)] == before
     for kernel in FAULTY[1::2]:
