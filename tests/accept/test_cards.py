@@ -13,7 +13,7 @@ pytestmark = [needs_checkout, pytest.mark.skipif(not NVCC, reason="needs nvcc")]
 
 TARGETS = "75-real;80-real;90a-real;100-real;103-real;120-real"
 FOR_SM_75 = ["naive", "split_window"]
-NEWER_THAN_SM_75 = {"flash_mma", "lean", "gqa_decode", "masked_split", "flash_bwd"}
+NEWER_THAN_SM_75 = {"flash_mma", "flash_wgmma", "lean", "gqa_decode", "masked_split", "flash_bwd"}
 
 
 def test_one_build_holds_six_architectures(tmp_path):
