@@ -5,6 +5,7 @@ the other side.
 """
 
 import contextlib
+import gc
 import importlib
 import importlib.util
 import os
@@ -67,6 +68,7 @@ def main() -> None:
             importlib.import_module("attnfuzz._host")
             if request[0] == b"t":
                 importlib.import_module("attnfuzz._backends")
+        gc.freeze()  # or a worker's collector would visit, and so copy, all that is imported
         fork_worker(supervisor, request[1])
     os._exit(0)
 
