@@ -22,12 +22,16 @@ typedef struct endowment {
     const afz_birth *birth;
 } endowment;
 
-/* Importing PyTorch takes seconds. So one Python process does that and nothing else, and every
- * Python worker is a fork of it, made before OpenMP or CUDA has started. */
-static struct {
+/* Importing PyTorch takes seconds. So a Python process does that and nothing else, and every
+ * Python worker is a fork of one, made before OpenMP or CUDA has started. */
+typedef struct nursery {
+    char request; /* with a `t` it also imports what PyTorch's back ends need */
     pid_t pid;
     int socket;
 } nursery;
+
+/* They are two, as the back ends import Triton, whose settings a user's file may yet change. */
+static nursery for_files = {.request = 'f'}, for_torch = {.request = 't'};
 
 static void kill_group(pid_t pid) {
     kill(-pid, SIGKILL);
@@ -77,10 +81,10 @@ static char *python_program(void) {
 }
 
 /* The package is the one that came with this program, or else the one that Python has. */
-static bool open_nursery(endowment e, afz_error *error) {
+static bool open_nursery(nursery *n, endowment e, afz_error *error) {
     char script[PATH_MAX];
     Dl_info library = {0};
-    dladdr(&nursery, &library);
+    dladdr(n, &library);
     char *path = (char *)library.dli_fname;
     char *const shipped[] = {python_program(), script, path, NULL};
     char *const installed[] = {python_program(), "-m", "attnfuzz._nursery", path, NULL};
@@ -89,20 +93,18 @@ static bool open_nursery(endowment e, afz_error *error) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return afz_fail(error, "cannot start a worker: %s", strerror(errno));
     prctl(PR_SET_CHILD_SUBREAPER, 1); /* the nursery orphans its forks, and they become ours */
-    nursery.socket = ends[0];
+    n->socket = ends[0];
     e.socket = ends[1];
     const bool started =
-        start(&nursery.pid, python_program(), is_shipped ? shipped : installed, &e, error);
+        start(&n->pid, python_program(), is_shipped ? shipped : installed, &e, error);
     close(ends[1]);
     return started;
 }
 
-/* With a `t` the nursery also imports what PyTorch's back ends need. */
-static void send_descriptors(const endowment *e) {
-    char wanted = strncmp(e->birth->greeting.selector, "torch:", strlen("torch:")) == 0 ? 't' : 'f';
+static void send_descriptors(nursery *n, const endowment *e) {
     const int descriptors[] = {e->socket, e->watch};
     _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof descriptors)] = {0};
-    const struct msghdr message = {.msg_iov = &(struct iovec){&wanted, 1},
+    const struct msghdr message = {.msg_iov = &(struct iovec){&n->request, 1},
                                    .msg_iovlen = 1,
                                    .msg_control = room,
                                    .msg_controllen = sizeof room};
@@ -111,20 +113,22 @@ static void send_descriptors(const endowment *e) {
     header->cmsg_level = SOL_SOCKET;
     header->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(header), descriptors, sizeof descriptors);
-    sendmsg(nursery.socket, &message, MSG_NOSIGNAL);
+    sendmsg(n->socket, &message, MSG_NOSIGNAL);
 }
 
 static bool ask_nursery(pid_t *pid, const endowment *e, afz_error *error) {
-    if (nursery.pid <= 0 && !open_nursery(*e, error)) return false;
-    send_descriptors(e);
+    const bool torch = strncmp(e->birth->greeting.selector, "torch:", strlen("torch:")) == 0;
+    nursery *n = torch ? &for_torch : &for_files;
+    if (n->pid <= 0 && !open_nursery(n, *e, error)) return false;
+    send_descriptors(n, e);
     bool answered = false;
     for (const double end = afz_seconds() + e->birth->timeout; !answered && afz_seconds() < end;)
-        answered = afz_socket_await(nursery.socket, 1);
-    if (answered && afz_socket_receive(nursery.socket, pid, sizeof *pid)) return true;
-    kill_group(nursery.pid);
-    reap(error, nursery.pid);
-    close(nursery.socket);
-    nursery.pid = 0;
+        answered = afz_socket_await(n->socket, 1);
+    if (answered && afz_socket_receive(n->socket, pid, sizeof *pid)) return true;
+    kill_group(n->pid);
+    reap(error, n->pid);
+    close(n->socket);
+    n->pid = 0;
     if (!answered)
         return afz_fail(error, "%s did not import PyTorch in %.3g s; --compile-timeout allows more",
                         python_program(), e->birth->timeout);

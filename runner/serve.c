@@ -79,8 +79,20 @@ static void go_on(int number) {
     (void)number;
 }
 
+static void end_own_group(int number) {
+    (void)number;
+    kill(-getpid(), SIGKILL);
+}
+
+/* If the supervisor is killed, the compilers that a Python kernel started go too. A fork of the
+ * nursery has that parent only once it has been greeted. */
+static void end_with_supervisor(void) {
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = end_own_group}, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGRTMIN);
+}
+
 static void make_ready_for_crashes(void) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a fork of the nursery has its parent only now */
+    if (afz_python_host) end_with_supervisor();
     /* They are ordinary events: no core file, and no sanitizer's report. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGSEGV, SIG_DFL);

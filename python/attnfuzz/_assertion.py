@@ -1,11 +1,12 @@
 """The verdict inside a test that exists already."""
 
+from pathlib import Path
 from typing import Any
 
 from attnfuzz import _lent
 from attnfuzz._results import Trial
 
-_KEYS_FROM_TENSORS = ("nq", "nk", "scale", "softcap", "window")
+_KEYS_FROM_TENSORS = ("nq", "nk", "scale", "softcap", "causal", "window", "first_keys", "chunk")
 
 
 class Inconclusive(AssertionError):
@@ -20,7 +21,7 @@ def assert_attention(
     *,
     contract: str | None = None,
     conventions: str | None = None,
-    arch: str | None = None,
+    arch: str | Path | None = None,
     **more: Any,
 ) -> Trial:
     """Assert that every element of `out` is within its derived limit of the exact attention.

@@ -78,8 +78,11 @@ def _checked(place: torch.Tensor, result: object, name: str) -> torch.Tensor:
 
 def _deliver(place: torch.Tensor, given: object, name: str) -> None:
     result = _checked(place, given, name)
-    if result.data_ptr() != place.data_ptr() or result.stride() != place.stride():
-        place.copy_(result.detach() if result.requires_grad else result)
+    if result.data_ptr() == place.data_ptr():
+        if result.stride() == place.stride():
+            return
+        result = result.clone()  # it is the place's own memory, in another order
+    place.copy_(result.detach() if result.requires_grad else result)
 
 
 class Call:
@@ -90,12 +93,14 @@ class Call:
         rows = _PACKED if p.cu_seqlens_q else None
         keys = None if p.page_size else rows
         self.declared = declared
+        self.timed = poison == _abi.TIMED
         self.pairs = p.b * p.hq * p.nq * p.nk
         self.q = tensor_view(p.q, device, rows)
         self.k = tensor_view(p.k, device, keys)
         self.v = tensor_view(p.v, device, keys)
         self.out = tensor_view(p.out, device, rows)
         self.lse = tensor_view(p.lse, device, _PACKED_LSE if rows else _LSE) if p.lse.data else None
+        self.places = {"out": self.out} | ({} if self.lse is None else {"lse": self.lse})
         self.workspaces = Workspaces(device, poison)
         self.result: Any = None
         tensors: dict[str, Any] = _tables(p, device)
@@ -126,6 +131,16 @@ class Call:
         if self.declared.prepare:
             self.case.state = self.declared.prepare(self.q, self.k, self.v, self.case)
         self.workspaces.end_planning()
+        if self.timed:
+            self.params = dict(self.case.params)
+            self.views = [(x, x._version, x.shape, x.stride()) for x in (self.q, self.k, self.v)]
+
+    def _restore_arguments(self) -> None:
+        """A timed call is repeated, and the last may have popped a parameter or used transpose_."""
+        self.case.params = self.params.copy()
+        for tensor, version, shape, strides in self.views:
+            if tensor._version != version:
+                tensor.as_strided_(shape, strides, 0)
 
     def spoil_free_memory(self) -> None:
         """Leave poison where PyTorch will most likely put an output of the kernel's own making.
@@ -133,9 +148,11 @@ class Call:
         Else an element that is never written could still hold the last launch's right answer.
         """
         places = self.gradients.places.values() if self.gradients else ()
-        _held_together = [place.clone() for place in (self.out, *places)]
+        _held_together = [place.clone() for place in (*self.places.values(), *places)]
 
     def launch(self) -> None:
+        if self.timed:
+            self._restore_arguments()
         self.workspaces.begin_launch()
         self.result = self.declared.function(self.q, self.k, self.v, self.case)
 
@@ -145,7 +162,7 @@ class Call:
         out = _checked(self.out, result[0] if isinstance(result, tuple | list) else result, "out")
         if not out.requires_grad and max(self.case.host_lengths) > 0:
             raise WrongResult("it declares the feature grad, and autograd cannot differentiate out")
-        self.gradients.find(out, again=self.workspaces.poison == _abi.TIMED)
+        self.gradients.find(out, again=self.timed)
 
     def gather(self) -> None:
         """Put the result where the library looks for it. None means that it is there."""

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import inspect
 import itertools
+import sys
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -50,6 +51,17 @@ def _warm() -> None:
         torch.ones(1, device="cuda").clone()
 
 
+def _lift_compile_limit() -> bool:
+    """Past its limit torch.compile raises, or runs the eager code in place of the code under test.
+
+    Its settings take seconds to import, so this returns False until a kernel has imported them.
+    """
+    settings: Any = sys.modules.get("torch._dynamo.config")
+    if settings:
+        settings.recompile_limit = settings.accumulated_recompile_limit = 1 << 30
+    return bool(settings)
+
+
 class Host:
     def __init__(self, shared: _abi.Python, path: str, kernels: Mapping[str, Declaration]) -> None:
         self.shared = shared
@@ -58,6 +70,7 @@ class Host:
         self.calls: dict[int, Call] = {}  # by `state`; the first is on the library's own stage
         self.states = itertools.count(1)
         self.stream = 0
+        self.compiles_freely = False
         self.declared = self.kernels[0][1]
         self.writer = ScriptWriter(path)
         shared.list = _abi.List(self._list)
@@ -106,6 +119,7 @@ class Host:
         def prepare() -> None:
             p, poison = problem[0], self.shared.poison
             name, self.declared = self.kernels[p.context or 0]
+            self.compiles_freely = self.compiles_freely or _lift_compile_limit()
             if stream and stream != self.stream:
                 torch.cuda.set_stream(torch.cuda.ExternalStream(stream))
                 self.stream = stream
@@ -115,7 +129,7 @@ class Host:
                 self.writer.add(self.shared.script, name, call)
                 raise Decline("it was written as a script")
             call.prepare()
-            if poison != _abi.TIMED:
+            if not call.timed:
                 call.spoil_free_memory()
             state[0] = number = next(self.states)
             self.calls[number] = call

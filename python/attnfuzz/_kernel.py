@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from types import MethodType
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,8 +32,17 @@ class Declaration:
 
 
 def declaration_of(candidate: object) -> Declaration | None:
+    """Decorators above ours pass the mark on, and what they add is under test too."""
     found = getattr(candidate, "__dict__", {}).get("__attnfuzz__")
-    return found if isinstance(found, Declaration) else None
+    marked = isinstance(found, Declaration) and callable(candidate)
+    return replace(found, function=candidate) if marked else None
+
+
+def _markable(function: Function) -> Function:
+    """Give a function that is declared twice, or a method, a place for a mark of its own."""
+    if not (declaration_of(function) or isinstance(function, MethodType)):
+        return function
+    return cast(Function, functools.wraps(function)(functools.partial(function)))
 
 
 def _joined(items: object, separator: str) -> str:
@@ -61,6 +72,9 @@ def kernel(
     """
     if device not in ("cpu", "cuda"):
         raise ValueError(f"device is 'cpu' or 'cuda', not {device!r}")
+    named = variants or {}
+    if not (isinstance(named, Mapping) and all(isinstance(it, Mapping) for it in named.values())):
+        raise ValueError('variants gives each name a dictionary, as in {"small": {"tile": 16}}')
     rules = {"d": head_dims, "layout": layout}
     needs = [f"{key}={_joined(value, '|')}" for key, value in rules.items() if value is not None]
     means = [
@@ -70,6 +84,7 @@ def kernel(
     ]
 
     def declare(function: Function) -> Function:
+        function = _markable(function)
         function.__dict__["__attnfuzz__"] = Declaration(
             function=function,
             device=device,
@@ -79,7 +94,7 @@ def kernel(
             conventions=" ".join(means),
             contract=contract,
             alignment=alignment,
-            variants=dict(variants or {}),
+            variants=dict(named),
             prepare=prepare,
         )
         return function

@@ -24,7 +24,7 @@ def _capsule(name: str, tensor: Any) -> object:
     if not hasattr(tensor, "__dlpack__"):
         raise Error(f"{name} is a {type(tensor).__name__}, and not a tensor")
     if hasattr(tensor, "detach"):
-        return tensor.detach().cpu().__dlpack__()
+        return tensor.detach().resolve_neg().cpu().__dlpack__()
     return tensor.__dlpack__(max_version=(1, 0), dl_device=(1, 0))
 
 
@@ -53,13 +53,17 @@ def _words(keys: Mapping[str, Any]) -> bytes:
     for key, given in keys.items():
         value = given.tolist() if hasattr(given, "tolist") else given
         listed = isinstance(value, Iterable) and not isinstance(value, str)
-        words.append(f"{key}={','.join(map(str, value)) if listed else value}")
+        words.append(
+            f"{key}={','.join(map(str, value)) if listed else value}".replace("=torch.", "=")
+        )
     return " ".join(words).encode()
 
 
-def verify(tensors: Mapping[str, Any], keys: Mapping[str, Any], *options: str | None) -> Trial:
+def verify(
+    tensors: Mapping[str, Any], keys: Mapping[str, Any], *options: str | Path | None
+) -> Trial:
     """Judge tensors, with the options contract, conventions and arch."""
-    texts = [None if option is None else option.encode() for option in options]
+    texts = [None if option is None else os.fsencode(option) for option in options]
     line = _call("afz_python_verify", ctypes.POINTER(ctypes.c_char), tensors, _words(keys), *texts)
     try:
         return read_trial(ctypes.string_at(line))

@@ -3,6 +3,7 @@
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -14,19 +15,20 @@ class NotLoaded(Exception):
     """The message says why."""
 
 
-def module_of(path: Path) -> tuple[Path, str]:
-    """Return the folder from which a file is imported, and its name as a module."""
+def module_of(path: Path) -> tuple[list[str], str]:
+    """Return the folders that a file's imports search first, and its name as a module."""
     root, parts = path.parent, [path.stem]
     while (root / "__init__.py").is_file():
         parts.insert(0, root.name)
         root = root.parent
-    return root, ".".join(parts).removesuffix(".__init__")
+    folders = dict.fromkeys(map(str, (root, Path.cwd())))
+    return [*folders], ".".join(parts).removesuffix(".__init__")
 
 
 def _import_file(path: Path) -> ModuleType:
-    root, name = module_of(path)
-    sys.path[:0] = [str(root), str(Path.cwd())]
-    if root != path.parent:
+    folders, name = module_of(path)
+    sys.path[:0] = folders
+    if folders[0] != str(path.parent):
         return importlib.import_module(name)
     if name in sys.modules:
         name = f"_kernel_{name}"
@@ -46,7 +48,7 @@ def load_kernels(path: str) -> dict[str, Declaration]:
         return importlib.import_module("attnfuzz._backends").kernels()  # type: ignore[no-any-return]
     if not Path(path).is_file():
         raise NotLoaded("there is no such file")
-    members = vars(_import_file(Path(path).absolute()))
+    members = vars(_import_file(Path(os.path.abspath(path))))
     found = {name: kernel for name, it in members.items() if (kernel := declaration_of(it))}
     if not found:
         raise NotLoaded("it has no function at its top level that is marked @attnfuzz.kernel(...)")

@@ -20,23 +20,25 @@ from attnfuzz._script_tensors import LAID_OUT, Tensors
 
 _STAND_IN = """\
 # A stand-in for the decorator, so that the kernel's file imports without attnfuzz.
-sys.modules["attnfuzz"] = SimpleNamespace(
+sys.modules["attnfuzz"] = Mock(
+    unsafe=True,
     kernel=lambda prepare=None, **_: lambda f: setattr(f, "prepare", prepare) or f,
     Decline=NotImplementedError,
     Case=SimpleNamespace,
 )
-sys.path.insert(0, {root!r})
+sys.path[:0] = {folders!r}
 kernel = getattr(importlib.import_module({module!r}), {name!r})
+margins = []
 
 
 def workspace(shape, dtype, zero=False):
-    memory = torch.empty(shape, dtype=dtype, device=device)
-    memory.view(-1).view(torch.uint8).fill_(0 if zero else 255)
-    return memory
+    wanted = torch.empty(shape, dtype=dtype, device="meta")
+    memory = torch.full((wanted.nbytes + 8192,), 255, dtype=torch.uint8, device=device)
+    margins.extend([memory[:4096], memory[-4096:]])
+    return memory[4096:-4096].fill_(0 if zero else 255).view(dtype).view(wanted.shape)
 
 """
 _OWN_CALL = """\
-case = SimpleNamespace({fields}, workspace=workspace)
 case.state = kernel.prepare and kernel.prepare(q, k, v, case)
 result = kernel(q, k, v, case)
 if result is not None:
@@ -48,6 +50,7 @@ _IMPORTS = {
     "nan": "from math import nan",
     "Path(": "from pathlib import Path",
     "SimpleNamespace": "from types import SimpleNamespace",
+    "Mock(": "from unittest.mock import Mock",
 }
 _STRAY_READ = (
     "# attnfuzz ends each tensor at unmapped memory, and PyTorch does not. To see a stray access:\n"
@@ -104,16 +107,29 @@ def _value_check(call: Call, order: _abi.Script) -> list[str]:
     ]
 
 
-def _check(call: Call, order: _abi.Script) -> tuple[list[str], list[str]]:
+def _overwrite_check(call: Call, own: bool) -> tuple[list[str], list[str]]:
+    """Compare all memory but the results'. Only a user's `own` kernel is given places for them."""
+    fields = [name for name, it in vars(call.case).items() if own and torch.is_tensor(it)]
+    names = ["q", "k", "v", *(f"case.{name}" for name in fields)]
+    clear = [f"case.{name}.zero_()" for name in call.places if own]
+    storage = f"[bytes(x.untyped_storage().cpu()) for x in ({', '.join(names)})]"
+    after = [*clear, f'assert before == {storage}, "it wrote outside its results"']
+    if own:
+        after.append('assert all((x == 255).all() for x in margins), "it wrote beside a workspace"')
+    return [*clear, f"before = {storage}"], after
+
+
+def _check(call: Call, order: _abi.Script, own: bool) -> tuple[list[str], list[str]]:
     """Return the lines that go before the failing call, and those after it."""
     out, kind = call.out, order.kind.decode()
     if kind == "overwrite":
-        storage = "[bytes(x.untyped_storage().cpu()) for x in (q, k, v)]"
-        return [f"before = {storage}"], [f'assert before == {storage}, "an input has changed"']
+        return _overwrite_check(call, own)
     if not order.element:
-        wanted = f"({tuple(out.shape)}, {out.dtype}, device)"
-        wait = ["torch.cuda.synchronize()"] if out.is_cuda else []
-        return [], [*wait, f"assert (out.shape, out.dtype, out.device.type) == {wanted}"]
+        wanted = {x: f"{tuple(it.shape)}, {it.dtype}, device" for x, it in call.places.items()}
+        checks = [
+            f"assert ({x}.shape, {x}.dtype, {x}.device.type) == ({wanted[x]})" for x in wanted
+        ]
+        return [], ["torch.cuda.synchronize()"] * out.is_cuda + checks
     spoil = f"torch.full({tuple(out.shape)}, nan, dtype={out.dtype}, device=device)  # and free it"
     return [spoil] * (kind in ("unwritten", "stale", "unstable")), _value_check(call, order)
 
@@ -134,31 +150,30 @@ class ScriptWriter:
 
     def add(self, order: _abi.Script, name: str, call: Call) -> None:
         if order.first:
-            self.tensors, self.calls = Tensors(), []
-        before, after = _check(call, order) if order.last else ([], [])
+            self.tensors, self.calls = Tensors(guarded=order.kind == b"overwrite"), []
+        own = self.path.lower() != "torch"
+        setup, launch = self._own_call(call) if own else self._back_end_call(name, call)
+        before, after = _check(call, order, own) if order.last else ([], [])
         if call.gradients:
             leaves, backward = call.gradients.source()
-            before, after = [*before, *leaves], [backward, "", *after]
-        action = "\n".join([*before, self._action(name, call), "", *after]).strip()
+            setup, after = [*leaves, *setup], [backward, "", *after]
+        action = "\n".join([*setup, *before, launch, "", *after]).strip()
         may_draw = "by MPFR" not in action
         self.calls.append("\n".join([*self._inputs(call, action, may_draw), "", action]))
         if order.last:
             self._save(order, name, call.declared.device)
 
-    def _action(self, name: str, call: Call) -> str:
-        if self.path.lower() == "torch":
-            backends = importlib.import_module("attnfuzz._backends")
-            self.imports = backends.IMPORTS
-            return str(backends.source_of(name, call.q, call.k, call.case).text()).strip()
+    def _back_end_call(self, name: str, call: Call) -> tuple[list[str], str]:
+        backends = importlib.import_module("attnfuzz._backends")
+        self.imports = backends.IMPORTS
+        return [], backends.source_of(name, call.q, call.k, call.case).text().strip()
+
+    def _own_call(self, call: Call) -> tuple[list[str], str]:
         names = [f.name for f in dataclasses.fields(Case) if f.name not in ("state", "workspace")]
         fields = [f"{n}={'None' if getattr(call.case, n) is None else n}" for n in names]
-        wrapped = textwrap.fill(", ".join(fields), 96, subsequent_indent="    ")
-        outputs = [
-            f"{label} = torch.full({tuple(it.shape)}, nan, device=device).to({it.dtype})"
-            for label, it in (("out", call.out), ("lse", call.lse))
-            if it is not None
-        ]
-        return "\n".join([*outputs, _OWN_CALL.format(fields=wrapped)])
+        case = f"case = SimpleNamespace({', '.join(fields)}, workspace=workspace)"
+        places = [f"{name} = {self.tensors.unwritten(it)}" for name, it in call.places.items()]
+        return [*places, textwrap.fill(case, 100, subsequent_indent="    ")], _OWN_CALL
 
     def _inputs(self, call: Call, action: str, may_draw: bool) -> list[str]:
         given = {"q": call.q, "k": call.k, "v": call.v}
@@ -184,8 +199,8 @@ class ScriptWriter:
             torch.save(self.tensors.saved, script.with_suffix(".pt"))
             body.append('saved = torch.load(Path(__file__).with_suffix(".pt"))')
         if not self.imports:
-            root, module = module_of(Path(self.path).absolute())
-            body += ["", _STAND_IN.format(root=str(root), module=module, name=name)]
+            folders, module = module_of(Path(os.path.abspath(self.path)))
+            body += ["", _STAND_IN.format(folders=folders, module=module, name=name)]
         if any("laid_out(" in call for call in self.calls):
             body += ["", LAID_OUT]
         text = "\n".join([*body, *itertools.chain(*(("", call) for call in self.calls))])

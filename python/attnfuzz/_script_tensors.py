@@ -19,14 +19,14 @@ def laid_out(values, shape, stride, offset=0, at=...):
 '''
 
 
-def _is_dense(tensor: torch.Tensor) -> bool:
-    return tensor.stride() == torch.empty(tensor.shape, device="meta").stride()
-
-
 class Tensors:
-    """Small ones are written out. Others are saved, or if huge and allowed, drawn at random."""
+    """Small ones are written out. Others are saved, or if huge and allowed, drawn at random.
 
-    def __init__(self) -> None:
+    If `guarded`, each has memory on both sides, in which a stray write shows.
+    """
+
+    def __init__(self, guarded: bool = False) -> None:
+        self.margin = 256 * guarded
         self.saved: dict[str, torch.Tensor] = {}
 
     def _values(self, name: str, values: torch.Tensor, may_draw: bool) -> str:
@@ -44,8 +44,16 @@ class Tensors:
         """`pages` are the only indices of the first axis that may be read."""
         once = tensor[tuple(slice(None) if step else slice(1) for step in tensor.stride())]
         values = self._values(name, once if pages is None else once[pages], may_draw)
-        offset = tensor.data_ptr() % _ALIGNMENT // tensor.dtype.itemsize
-        if _is_dense(tensor) and not offset and pages is None:
+        return self._placed(values, tensor, pages)
+
+    def unwritten(self, place: torch.Tensor) -> str:
+        """Return a place for a result, which holds NaN."""
+        return self._placed(f"torch.full({tuple(place.shape)}, nan).to({place.dtype})", place)
+
+    def _placed(self, values: str, tensor: torch.Tensor, pages: list[int] | None = None) -> str:
+        offset = self.margin + tensor.data_ptr() % _ALIGNMENT // tensor.dtype.itemsize
+        dense = tensor.stride() == torch.empty(tensor.shape, device="meta").stride()
+        if dense and not offset and pages is None:
             return f"{values}.to(device)"
         more = (f", offset={offset}" if offset else "") + (f", at={pages}" if pages else "")
         return f"laid_out({values}, {tuple(tensor.shape)}, {tensor.stride()}{more})"

@@ -52,7 +52,7 @@ class Workspaces:
     def lend(
         self, shape: int | Sequence[int], dtype: torch.dtype, zero: bool = False
     ) -> torch.Tensor:
-        shape = (shape,) if isinstance(shape, int) else tuple(shape)
+        shape = tuple(map(int, shape)) if isinstance(shape, Sequence) else (int(shape),)
         size = math.prod(shape) * dtype.itemsize
         index = self.next
         self.next += 1

@@ -18,6 +18,18 @@ def kernels(tmp_path):
     shutil.copy(ROOT / "tests/cli/plugins/python_kernels.py", tmp_path / "mine.py")
 
 
+@pytest.fixture
+def styles(tmp_path):
+    """A module of a package, by a path that is not the shortest, and a folder of one case."""
+    package = tmp_path / "Bob's kernels" / "package"
+    (package / "cases").mkdir(parents=True)
+    (package / "__init__.py").touch()
+    shutil.copy(tmp_path / "mine.py", package)
+    shutil.copy(ROOT / "tests/cli/plugins/python_styles.py", package / "styles.py")
+    (package / "cases/one.case").write_text("hq=2 nq=5 nk=3 d=8")
+    return package / "cases/../styles.py", package / "cases"
+
+
 def findings_in(trials):
     return {t["kernel"].rpartition(":")[2]: t for t in trials if "finding" in t}
 
@@ -79,6 +91,51 @@ def test_findings_shrink_replay_and_have_scripts(run, trials, tmp_path):
     (tmp_path / "mine.py").write_text(source.replace("if k.shape[0] == 1", "if False"))
     mended = run_script(scripts[1])
     assert mended.returncode == 0, mended.stderr
+
+
+def test_a_kernel_is_tested_as_its_name_would_be_called(run, trials, styles):
+    module, cases = styles
+    done = run("bench", "-k", "torch:math", "-k", f"{module}:style_*", cases, "-o", "run")
+    assert done.returncode == 1, done.stderr
+    got = {
+        t["kernel"].rpartition("_")[2]: (t["verdict"], keys_of(t)["dtype"]) for t in trials("run")
+    }
+    assert got == {
+        "torch:math": ("pass", "f16"),
+        "wrapped": ("fail", "f16"),
+        "f16": ("pass", "f16"),
+        "bf16": ("pass", "bf16"),
+        "reordered": ("pass", "f16"),
+        "consuming/only": ("pass", "f16"),
+    }
+
+
+def test_torch_compile_does_not_give_up_after_some_shapes(run, trials, styles):
+    done = run("check", "-k", f"{styles[0]}:compiled", "nq=2..11 nk=3 d=8", "-o", "run")
+    assert [t["verdict"] for t in trials("run")] == ["pass"] * 10, done.stdout
+
+
+def test_scripts_show_faults_of_layout_and_stray_writes(run, trials, styles, tmp_path):
+    module, cases = styles
+    assert run("check", "-k", f"{module}:fault_*", cases, "-o", "run").returncode == 1
+    scripts = [str(tmp_path / t["script"]) for t in trials("run")]
+    (tmp_path / "all.py").write_text(
+        f"import runpy, traceback\nfor script in {scripts}:\n"
+        "    try: runpy.run_path(script)\n"
+        "    except AssertionError: traceback.print_exc()"
+    )
+    said = run_script(tmp_path / "all.py").stderr
+    failures = said.split("Traceback")[1:]
+    expected = ["abs(got", "lse.dtype", "its results", "its results", "beside a workspace"]
+    assert all(words in it for words, it in zip(expected, failures, strict=True)), said
+
+
+def test_what_a_kernel_started_ends_with_a_killed_run(start, styles, tmp_path):
+    process = start("check", "-k", f"{styles[0]}:waits_for_a_compiler", styles[1])
+    wait_for_bytes(tmp_path / "started", 1, process)
+    assert process.poll() is None
+    process.kill()
+    wait_until(lambda: not survivors(process))
 
 
 def test_compiling_is_no_hang_and_is_not_timed(run, trials):

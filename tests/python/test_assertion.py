@@ -1,5 +1,7 @@
 """assert_attention, on tensors that PyTorch and NumPy computed."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -61,6 +63,22 @@ def test_views_are_read_where_they_lie():
     k, v = k[:, :1, 1::2].expand(2, 4, 45, 32), v[:, :, 45:]
     tensors = [tensor.transpose(1, 2) for tensor in (exactly(q, k, v), q, k, v)]
     assert_attention(*tensors, layout="bshd")
+
+
+def test_a_sign_that_pytorch_has_yet_to_apply_counts():
+    q, k, v = inputs(dtype=torch.float32)
+    out = exactly(q, k, v)
+    assert_attention(torch.complex(out, -out).conj().imag, q, k, v)
+    with pytest.raises(AssertionError, match="attention is wrong"):
+        assert_attention(torch.complex(out, out).conj().imag, q, k, v)
+
+
+def test_keys_and_options_as_pytorch_and_pathlib_spell_them():
+    q, k, v = inputs(nk=20)
+    arch = Path(__file__).parents[2] / "profiles/any.profile"
+    out = exactly(q, k, v, is_causal=True)
+    trial = assert_attention(out, q, k, v, causal=torch.tensor(True), dtype=q.dtype, arch=arch)
+    assert " causal=1 " in trial.case
 
 
 def test_numpy_arrays_reversed_and_read_only():

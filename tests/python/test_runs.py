@@ -112,3 +112,9 @@ def test_the_fixture_makes_two_tests_that_show_a_finding():
         assert " nq=1 nk=1 d=1 " in failure
         replay = next(line for line in failure.splitlines() if "attnfuzz check" in line)
         assert "/kept/" in replay and python("-m", *shlex.split(replay)[1:]).returncode == 1
+
+
+@pytest.mark.parametrize("variants", [{"small": 16}, ["small"]])
+def test_variants_without_dictionaries_are_refused(variants):
+    with pytest.raises(ValueError, match="variants gives each name a dictionary"):
+        attnfuzz.kernel(variants=variants)
