@@ -34,8 +34,9 @@ class Declaration:
 def declaration_of(candidate: object) -> Declaration | None:
     """Decorators above ours pass the mark on, and what they add is under test too."""
     found = getattr(candidate, "__dict__", {}).get("__attnfuzz__")
-    marked = isinstance(found, Declaration) and callable(candidate)
-    return replace(found, function=candidate) if marked else None
+    if isinstance(found, Declaration) and callable(candidate):
+        return replace(found, function=candidate)
+    return None
 
 
 def _markable(function: Function) -> Function:
