@@ -66,8 +66,8 @@ bool afz_search(afz_run *run, const afz_subject *subject, const afz_campaign *pl
     afz_campaign campaign = *plan;
     campaign.ledger = &ledger;
     campaign.on_progress = show_progress;
-    campaign.worker = run->worker;
-    campaign.worker.runner.trace_launches = !plan->unguided;
+    campaign.crew = afz_run_crew(run, subject, false);
+    campaign.crew.options.runner.trace_launches = !plan->unguided;
     if (!afz_campaign_run(&campaign, error)) return false;
     afz_progress_clear();
     run->last_findings = ledger.findings;
@@ -78,42 +78,17 @@ bool afz_search(afz_run *run, const afz_subject *subject, const afz_campaign *pl
     return afz_ledger_close(&ledger, error);
 }
 
-/* Shards may count from 0 or from 1. */
-static bool read_shard(uint64_t *shard, const char *text, afz_error *error) {
-    char *end = NULL;
-    const long index = strtol(text, &end, 10);
-    const long count = end != text && *end == '/' ? strtol(end + 1, &end, 10) : 0;
-    if (*end || count < 1 || index < 0 || index > count)
+static bool read_shard(afz_shard *shard, afz_run *run, afz_error *error) {
+    const char *text = run->options->shard;
+    const char *rest = afz_shard_parse(shard, text);
+    if (!rest || *rest)
         return afz_fail(error, "--shard takes I/N with I from 0 to N, not '%s'", text);
-    *shard = (uint64_t)(index % count);
+    snprintf(run->shard, sizeof run->shard, "%ld/%lld", strtol(text, NULL, 10),
+             (long long)shard->count);
     return true;
 }
 
-typedef struct earlier {
-    const char *kernel;
-    int64_t trials;
-} earlier;
-
-static bool count_earlier(void *state, const afz_trial_record *trial, afz_error *error) {
-    (void)error;
-    earlier *e = state;
-    e->trials += !trial->fixed && strcmp(trial->kernel, e->kernel) == 0;
-    return true;
-}
-
-/* A resumed search counts what the run holds toward --runs, and goes on with other cases. */
-static bool search_kernel(afz_run *run, const afz_subject *subject, afz_campaign plan,
-                          const char *words, afz_error *error) {
-    earlier before = {.kernel = subject->declared.name};
-    const afz_record_reader reader = {.on_trial = count_earlier, .state = &before};
-    if (run->options->resume && !afz_records_load(&reader, run->folder.path, error)) return false;
-    if (plan.runs && before.trials >= plan.runs) return true;
-    if (plan.runs) plan.runs -= before.trials;
-    plan.seed += afz_mix((uint64_t)before.trials);
-    return afz_search(run, subject, &plan, words, error);
-}
-
-static bool prepare(afz_run *run, uint64_t *shard, char words[AFZ_WORDS_SIZE], afz_error *error) {
+static bool prepare(afz_run *run, afz_shard *shard, char words[AFZ_WORDS_SIZE], afz_error *error) {
     static afz_domain domain;
     const afz_options *o = run->options;
     int used = 0;
@@ -121,7 +96,7 @@ static bool prepare(afz_run *run, uint64_t *shard, char words[AFZ_WORDS_SIZE], a
     if (used < o->operand_count)
         return afz_fail(error, "'%s' is not key=value; a folder of cases goes after --corpus",
                         o->operands[used]);
-    if ((o->shard && !read_shard(shard, o->shard, error)) ||
+    if ((o->shard && !read_shard(shard, run, error)) ||
         !afz_run_select(run, o->kernels, o->kernel_count, error))
         return false;
     if (o->minimise && (!o->corpus || run->subject_count != 1))
@@ -141,7 +116,7 @@ static int fuzz(const afz_options *o) {
     afz_run run = {.options = o};
     afz_error error;
     char words[AFZ_WORDS_SIZE];
-    uint64_t shard = 0;
+    afz_shard shard = {0, 1};
     bool fine = prepare(&run, &shard, words, &error);
     const double seconds = o->time > 0 || o->runs > 0 ? o->time : DEFAULT_SECONDS;
     const double end = afz_seconds() + seconds;
@@ -150,23 +125,26 @@ static int fuzz(const afz_options *o) {
         /* Time that one kernel leaves goes to the next, and one that overran costs them little. */
         const double share =
             fmax((end - afz_seconds()) / (run.subject_count - i), seconds / 2 / run.subject_count);
-        const afz_campaign plan = {.seed = run.seed + afz_mix(shard << 32),
+        const afz_campaign plan = {.seed = run.seed + afz_mix((uint64_t)shard.index << 32),
                                    .runs = (int64_t)o->runs,
                                    .seconds = share,
                                    .corpus = o->corpus,
-                                   .jobs = (int)o->jobs,
+                                   .shard = shard,
+                                   .resume = o->resume,
                                    .unguided = o->unguided,
                                    .stop_at_first = o->stop_at_first,
                                    .minimise = o->minimise};
-        fine = search_kernel(&run, &run.subjects[i], plan, words, &error);
+        fine = afz_search(&run, &run.subjects[i], &plan, words, &error);
     }
+    if (fine && !afz_interrupted) afz_folder_mark_finished(&run.folder);
     return afz_run_end(&run, fine ? NULL : &error);
 }
 
 const afz_command afz_fuzz_command = {
     .name = "fuzz",
     .summary = "search for cases on which a kernel is wrong, and shrink them",
-    .options = AFZ_RUN_OPTIONS "time runs seed corpus minimise unguided stop-at-first shard jobs ",
+    .options =
+        AFZ_RUN_OPTIONS "time runs seed corpus minimise unguided stop-at-first shard jobs devices ",
     .usage = "[-k KERNEL]... [key=value | key=LOW..HIGH]...",
     .examples = "  attnfuzz fuzz -k ./mine.so --time 60\n"
                 "  attnfuzz fuzz -k flash_mma dtype=bf16 causal=1 nk=1..4096 'd=64|128'\n"

@@ -18,9 +18,9 @@ static void on_interrupt(int number) {
 }
 
 bool afz_run_has_gpu(afz_run *run, afz_error *why_not) {
-    const afz_worker_options options = {.compile_timeout = run->options->compile_timeout};
     afz_machine *gpu = &run->machines[AFZ_CUDA];
-    return *gpu->gpu || afz_worker_find_gpu(gpu, &options, why_not);
+    return *gpu->gpu ||
+           afz_devices_find(gpu, &run->devices, run->options->compile_timeout, why_not);
 }
 
 static bool add_subject(afz_run *run, const afz_declared *declared, afz_error *error) {
@@ -62,16 +62,33 @@ static void note_seconds(afz_run *run, const char *option, double seconds, doubl
     note_for_replay(run, option, seconds == by_default ? NULL : text);
 }
 
+/* Where cores are plenty, two are left to the supervisor and libFuzzer, which poll. */
+static int threads_for_each(int workers) {
+    const int cores = omp_get_num_procs();
+    return (int)afz_imax((cores >= 8 ? cores - 2 : cores) / workers, 1);
+}
+
+afz_crew afz_run_crew(const afz_run *run, const afz_subject *subject, bool timed) {
+    const int gpus = run->devices.count;
+    const int jobs = run->options->jobs > 1 || !gpus ? (int)run->options->jobs : gpus;
+    afz_crew crew = {.count = timed ? 1 : jobs,
+                     .options = run->worker,
+                     .gpus = run->devices.names,
+                     .gpu_count = gpus};
+    if (gpus && subject->declared.device == AFZ_CUDA) crew.count = gpus;
+    crew.options.threads = threads_for_each(crew.count);
+    return crew;
+}
+
 static bool read_options(afz_run *run, afz_error *error) {
     const afz_options *o = run->options;
-    /* Where cores are plenty, two are left to the supervisor and libFuzzer, which poll. */
-    const int cores = omp_get_num_procs();
-    run->worker = (afz_worker_options){
-        .runner.profile = o->profile,
-        .runner.mpfr_only = afz_options_mpfr_only(o),
-        .timeout = o->timeout,
-        .compile_timeout = o->compile_timeout,
-        .threads = (int)afz_imax((cores >= 8 ? cores - 2 : cores) / (int)o->jobs, 1)};
+    if (o->devices && !afz_devices_read(&run->devices, o->devices, error)) return false;
+    run->worker = (afz_worker_options){.runner.profile = o->profile,
+                                       .runner.mpfr_only = afz_options_mpfr_only(o),
+                                       .timeout = o->timeout,
+                                       .compile_timeout = o->compile_timeout,
+                                       .threads = threads_for_each(1)};
+    memcpy(run->worker.runner.gpu, run->devices.names[0], sizeof run->worker.runner.gpu);
     run->machines[AFZ_CPU].memory = afz_host_memory();
     note_for_replay(run, "--contract", o->contract);
     note_for_replay(run, "--arch", o->arch);
@@ -92,16 +109,24 @@ bool afz_run_select(afz_run *run, const char *const *selectors, int count, afz_e
                : add_selected(run, "cpu_flash", error);
 }
 
+bool afz_run_open_as(afz_run *run, const afz_run_record *record, afz_error *error) {
+    const afz_options *o = run->options;
+    const time_t now = time(NULL);
+    char path[96];
+    strftime(path, sizeof path, "attnfuzz-runs/%Y%m%d-%H%M%S", gmtime(&now));
+    afz_append(path, sizeof path, "-%s-%d", o->command, (int)getpid());
+    run->is_open =
+        afz_folder_open(&run->folder, o->output ? o->output : path, o->resume, record, error);
+    return run->is_open;
+}
+
 bool afz_run_open(afz_run *run, afz_error *error) {
     const afz_options *o = run->options;
     if (o->resume && !o->output) return afz_fail(error, "--resume needs the run's folder: -o RUN");
     const afz_machine *gpu = &run->machines[AFZ_CUDA];
     const time_t now = time(NULL);
     char started[32];
-    char path[96];
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime(&now));
-    strftime(path, sizeof path, "attnfuzz-runs/%Y%m%d-%H%M%S", gmtime(&now));
-    afz_append(path, sizeof path, "-%s-%d", o->command, (int)getpid());
     const char *own_arch = *gpu->gpu ? afz_profile_of_card(gpu->capability)->name : NULL;
     if (own_arch && !o->arch && strcmp(own_arch, "any") == 0)
         fprintf(stderr,
@@ -117,14 +142,13 @@ bool afz_run_open(afz_run *run, afz_error *error) {
                                    .started = started,
                                    .seed = run->seed,
                                    .probe = run->probe,
-                                   .probe_failed = run->probe_failed};
+                                   .probe_failed = run->probe_failed,
+                                   .shard = *run->shard ? run->shard : NULL};
     const struct sigaction once = {.sa_handler = on_interrupt,
                                    .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    run->is_open =
-        afz_folder_open(&run->folder, o->output ? o->output : path, o->resume, &record, error);
-    return run->is_open;
+    return afz_run_open_as(run, &record, error);
 }
 
 void afz_run_ledger(afz_ledger *ledger, afz_run *run, const afz_subject *subject) {

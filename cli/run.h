@@ -3,6 +3,7 @@
 #define AFZ_CLI_RUN_H
 
 #include "cli/cli.h"
+#include "cli/devices.h"
 #include "fuzz/triage/ledger.h"
 
 /* All zero but `options`, it is ready for afz_run_select. */
@@ -12,11 +13,13 @@ typedef struct afz_run {
     int subject_count;
     afz_machine machines[2]; /* by afz_device; the GPU's is known once a kernel needs it */
     afz_worker_options worker;
+    afz_devices devices;
     afz_known known;
     afz_folder folder;
     bool is_open;
     bool may_end_early; /* nothing that was asked for is lost if it is interrupted now */
     uint64_t seed;
+    char shard[48];    /* empty unless the run is one */
     const char *probe; /* for the first line of a sign-off */
     bool probe_failed;
     char replay_options[1024];
@@ -34,6 +37,12 @@ bool afz_run_has_gpu(afz_run *run, afz_error *why_not);
 
 /* Makes the folder. From here on Ctrl-C ends the run in good order. */
 bool afz_run_open(afz_run *run, afz_error *error);
+
+/* Makes the folder, with this first line. */
+bool afz_run_open_as(afz_run *run, const afz_run_record *record, afz_error *error);
+
+/* With --devices, one worker for each GPU. Timings never share a GPU, or the CPU. */
+afz_crew afz_run_crew(const afz_run *run, const afz_subject *subject, bool timed);
 
 void afz_run_ledger(afz_ledger *ledger, afz_run *run, const afz_subject *subject);
 

@@ -1,9 +1,9 @@
 /* Runs a list of cases on each kernel. */
-#include <search.h>
 #include <stdlib.h>
 
 #include "cli/cases.h"
 #include "fuzz/cost.h"
+#include "fuzz/seen.h"
 #include "runner/captured.h"
 #include "runner/golden.h"
 
@@ -38,13 +38,15 @@ void afz_listed_case(afz_case *c, const afz_listed *listed, const afz_subject *s
     *c = fitted;
 }
 
-static bool all_fit_in_memory(const afz_case_list *list, const afz_run *run, afz_error *error) {
+static bool all_fit_in_memory(const afz_case_list *list, const afz_run *run, bool timed,
+                              afz_error *error) {
     for (const afz_subject *s = run->subjects; s < run->subjects + run->subject_count; s++)
         for (int i = 0; i < list->count; i++) {
             afz_case c;
             afz_listed_case(&c, &list->of[i], s);
             afz_machine share = run->machines[s->declared.device];
-            share.memory /= fmin(run->options->jobs, list->count);
+            const afz_crew crew = afz_run_crew(run, s, timed);
+            share.memory /= fmin(afz_crew_sharing(&crew, s), list->count);
             if (!afz_case_fits(&c, &share, error))
                 return afz_fail(error, "%s: %s", error->text, list->of[i].text);
         }
@@ -54,89 +56,61 @@ static bool all_fit_in_memory(const afz_case_list *list, const afz_run *run, afz
 /* One kernel's way through a list. */
 typedef struct pass {
     const afz_case_list *list;
-    const char *kernel;
-    void *tried; /* a tree of the hashes of the cases that it has had */
+    afz_ledger *ledger;
+    bool timed;
+    afz_turns turns;
+    afz_seen tried;
     int next;
-    const void *last_lane; /* that took a case; the calls of a sequence must meet in one process */
+    int last_lane; /* that took a case; the calls of a sequence must meet in one process */
     const afz_listed *wanted; /* the next case to start, if it has been looked for */
     afz_case c;
+    afz_case running[]; /* in each lane */
 } pass;
-
-typedef struct lane {
-    afz_worker worker;
-    afz_case c;
-    bool busy;
-} lane;
-
-static int by_address(const void *a, const void *b) {
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void keep_node(void *node) {
-    (void)node;
-}
-
-/* Returns whether it is new. */
-static bool note(pass *p, const char *text) {
-    const void *hash = (const void *)afz_text_hash(text); /* NOLINT(performance-no-int-to-ptr) */
-    return !tfind(hash, &p->tried, by_address) && tsearch(hash, &p->tried, by_address);
-}
 
 static bool note_recorded(void *state, const afz_trial_record *trial, afz_error *error) {
     (void)error;
     pass *p = state;
-    if (!trial->fixed && strcmp(trial->kernel, p->kernel) == 0) note(p, trial->case_text);
+    if (!trial->fixed && strcmp(trial->kernel, p->ledger->subject->declared.name) == 0)
+        afz_seen_add(&p->tried, afz_text_hash(trial->case_text));
     return true;
 }
 
-static void find_wanted(pass *p, const afz_subject *subject) {
+static void find_wanted(pass *p) {
     while (!p->wanted && p->next < p->list->count) {
         const afz_listed *listed = &p->list->of[p->next++];
         char text[AFZ_CASE_TEXT];
-        afz_listed_case(&p->c, listed, subject);
+        afz_listed_case(&p->c, listed, p->ledger->subject);
         afz_case_format(text, &p->c);
-        if (note(p, text) || listed->in_sequence) p->wanted = listed;
+        if (afz_seen_add(&p->tried, afz_text_hash(text)) || listed->in_sequence) p->wanted = listed;
     }
 }
 
 /* Starts the next case that is wanted, if there is one, and looks for another while it runs. */
-static bool start_trial(lane *l, pass *p, bool timed, afz_error *error) {
-    find_wanted(p, l->worker.subject);
+static bool start_trial(void *state, int lane, afz_error *error) {
+    pass *p = state;
+    find_wanted(p);
     if (!p->wanted || afz_interrupted) return true;
-    if (p->wanted->in_sequence && !p->wanted->starts_sequence && p->last_lane != l) return true;
-    if (p->wanted->starts_sequence) afz_worker_stop(&l->worker);
-    p->last_lane = l;
-    l->c = p->c;
-    l->busy = true;
+    if (p->wanted->in_sequence && !p->wanted->starts_sequence && p->last_lane != lane) return true;
+    if (p->wanted->starts_sequence) afz_worker_stop(&p->turns.lanes[lane].worker);
+    p->last_lane = lane;
+    p->running[lane] = p->c;
     p->wanted = NULL;
-    if (!afz_worker_submit(&l->worker, &l->c, timed, error)) return false;
-    find_wanted(p, l->worker.subject);
+    if (!afz_turns_submit(&p->turns, lane, &p->c, p->timed, error)) return false;
+    find_wanted(p);
     return true;
 }
 
 /* Only a failure needs the worker again, so any other result is recorded during the next trial. */
-static bool finish_trial(lane *l, pass *p, afz_ledger *ledger, bool timed, afz_error *error) {
-    const afz_case c = l->c;
+static bool finish_trial(void *state, int lane, afz_error *error) {
+    pass *p = state;
+    afz_worker *worker = &p->turns.lanes[lane].worker;
+    const afz_case c = p->running[lane];
     afz_result result;
-    l->busy = false;
-    if (!afz_worker_collect(&result, &l->worker, error)) return false;
-    const bool going = result.verdict == AFZ_FAIL || start_trial(l, p, timed, error);
-    return afz_ledger_add(ledger, &l->worker, &c, &result, error) && going;
-}
-
-static bool take_turns(lane *lanes, int jobs, pass *p, afz_ledger *ledger, bool timed,
-                       afz_error *error) {
-    for (bool busy = true; busy;) {
-        busy = false;
-        for (lane *l = lanes; l < lanes + jobs; l++) {
-            if (l->busy && !finish_trial(l, p, ledger, timed, error)) return false;
-            if (!l->busy && !start_trial(l, p, timed, error)) return false;
-            busy |= l->busy;
-        }
-        afz_progress("%s: case %d of %d, %lld failed", p->kernel, p->next, p->list->count,
-                     (long long)ledger->failures);
-    }
-    return true;
+    if (!afz_worker_collect(&result, worker, error)) return false;
+    const bool going = result.verdict == AFZ_FAIL || start_trial(p, lane, error);
+    afz_progress("%s: case %d of %d, %lld failed", worker->subject->declared.name, p->next,
+                 p->list->count, (long long)p->ledger->failures);
+    return afz_ledger_add(p->ledger, worker, &c, &result, error) && going;
 }
 
 bool afz_cases_run(const afz_case_list *list, afz_run *run, const afz_subject *subject, bool timed,
@@ -144,21 +118,20 @@ bool afz_cases_run(const afz_case_list *list, afz_run *run, const afz_subject *s
     static afz_ledger ledger;
     afz_run_ledger(&ledger, run, subject);
     if (run->options->shrink) ledger.domain = &subject->domain;
-    const int jobs = (int)run->options->jobs;
-    lane *lanes = calloc((size_t)jobs, sizeof *lanes);
-    if (!lanes) return afz_fail(error, "out of memory");
-    for (int i = 0; i < jobs; i++) {
-        lanes[i].worker.subject = subject;
-        lanes[i].worker.options = run->worker;
-    }
-    pass p = {.list = list, .kernel = subject->declared.name};
-    const afz_record_reader reader = {.on_trial = note_recorded, .state = &p};
+    const afz_crew crew = afz_run_crew(run, subject, timed);
+    pass *p = malloc(sizeof *p + sizeof *p->running * (size_t)crew.count);
+    if (!p) return afz_fail(error, "out of memory");
+    *p = (pass){.list = list,
+                .ledger = &ledger,
+                .timed = timed,
+                .turns = {.start = start_trial, .finish = finish_trial, .state = p}};
+    const afz_record_reader reader = {.on_trial = note_recorded, .state = p};
     const bool fine =
         (!run->options->resume || afz_records_load(&reader, run->folder.path, error)) &&
-        take_turns(lanes, jobs, &p, &ledger, timed, error);
-    for (int i = 0; i < jobs; i++) afz_worker_stop(&lanes[i].worker);
-    free(lanes);
-    tdestroy(p.tried, keep_node);
+        afz_turns_open(&p->turns, subject, &crew, error) && afz_turns_take(&p->turns, error);
+    afz_turns_close(&p->turns);
+    afz_seen_free(&p->tried);
+    free(p);
     return fine && afz_ledger_close(&ledger, error);
 }
 
@@ -184,7 +157,7 @@ int afz_cases_command(const afz_options *options, const char *otherwise, bool ti
     afz_error error;
     bool fine = afz_cases_given(&list, options, otherwise, &error) &&
                 afz_run_select(&run, options->kernels, options->kernel_count, &error) &&
-                all_fit_in_memory(&list, &run, &error) &&
+                all_fit_in_memory(&list, &run, timed, &error) &&
                 (!options->save_tensors || save_tensors(&list, &run, &error)) &&
                 afz_run_open(&run, &error);
     for (int i = 0; fine && i < run.subject_count; i++)

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "fuzz/engine.h"
-#include "fuzz/refusals.h"
+#include "fuzz/exchange.h"
+#include "fuzz/past.h"
+#include "fuzz/steer.h"
 
-/* A cause's own cases are still tried now and then, as its needs are only a guess. */
-#define REVISIT_CHANCE 0.03
-enum { REDRAWS = 64, PYTHON_COPIES = 8 };
+enum { PYTHON_COPIES = 8 };
+enum { CASES_FOR_EACH_TRADED = 4 };
 
 /* A shape that took this long to compile gets more values: as many as take a part of that time. */
 #define NOTABLE_COMPILE 0.02
@@ -16,205 +17,219 @@ enum { MOST_ECHOES = 31 };
 
 typedef struct trial {
     afz_case c;
-    int64_t number; /* among all that were started */
-    bool is_echo;   /* the last case with other values, of which libFuzzer hears nothing */
+    int origin;        /* as in afz_proposal */
+    bool is_aside;     /* not libFuzzer's, which hears nothing of it */
+    bool is_on_record; /* from before the run was resumed, and so run only for its coverage */
     double started;
 } trial;
 
-/* One search, with a worker of its own. */
-typedef struct lane {
+/* What a lane has beside its worker: a search of its own. */
+typedef struct searcher {
     afz_engine engine;
-    afz_worker worker;
     trial running;
-    afz_case next;
+    afz_proposal next;
     bool has_next;
-    bool busy;
-    int echoes; /* that are still to come */
-} lane;
+    int echoes; /* that are still to come: the last case with other values */
+    int64_t lessons;
+} searcher;
 
 typedef struct search {
     afz_campaign *campaign;
+    afz_turns turns;
     afz_corpus corpus;
-    afz_random random, echo_random;
-    afz_proposer spare; /* for cases in place of those that are known to hang */
-    afz_refusals refusals;
-    int64_t started;
+    afz_exchange exchange;
+    bool trades;
+    afz_past past;
+    afz_helm helm;
+    afz_random random; /* for the values of echoes and of traded cases */
+    int64_t started;   /* of the cases that count toward `runs` */
     double deadline;
     bool seen[AFZ_COUNTERS];
-    lane lanes[];
+    searcher searchers[];
 } search;
-
-static int any_of(afz_trait_set set, afz_random *r) {
-    for (int64_t skip = afz_random_between(r, 1, __builtin_popcountll(set)); skip > 1; skip--)
-        set &= set - 1;
-    return __builtin_ctzll(set);
-}
-
-static void change_if_cheap(afz_case *c, const afz_case *changed, const search *s) {
-    const afz_machine *machine = &s->campaign->machine;
-    if (afz_case_cost(changed, machine) < 16 * afz_case_cost(c, machine)) *c = *changed;
-}
-
-/* Changes a case that is bound to meet a cause that has been found, so that it can show another. */
-static void steer(afz_case *c, search *s) {
-    const afz_ledger *ledger = s->campaign->ledger;
-    const afz_machine *machine = &s->campaign->machine;
-    for (int step = 0; step < 2 * ledger->cause_count + 4; step++) {
-        const afz_cause *cause = afz_ledger_foresee(ledger, c, AFZ_NO_KIND);
-        if (!cause || !cause->needs) return;
-        /* A crash costs a new process, and a hang the whole timeout. */
-        const bool cheap = cause->kind != AFZ_HANG && !(cause->kind == AFZ_CRASH && *machine->gpu);
-        if (step == 0 && cheap && afz_random_chance(&s->random, REVISIT_CHANCE)) return;
-        afz_case steered = *c;
-        if (afz_trait_escape(&steered, any_of(cause->needs, &s->random), ledger->domain))
-            change_if_cheap(c, &steered, s);
-    }
-}
-
-static void avoid_refusals(afz_case *c, search *s) {
-    afz_case changed = *c;
-    afz_refusals_avoid(&changed, &s->refusals, s->campaign->ledger->domain, &s->random);
-    if (afz_case_differs(&changed, c)) change_if_cheap(c, &changed, s);
-}
 
 static bool should_start(const search *s) {
     const afz_campaign *c = s->campaign;
     if (*c->ledger->interrupted || (c->stop_at_first && c->ledger->failures)) return false;
-    if (c->minimise) return s->started < s->corpus.count;
-    return (!c->runs || s->started < c->runs) && (!s->started || afz_seconds() < s->deadline);
+    if (c->minimise) return s->turns.tickets < s->corpus.count;
+    return (!c->runs || s->started < c->runs) && (!s->turns.tickets || afz_seconds() < s->deadline);
 }
 
-static bool fetch_next(lane *l, afz_error *error) {
-    l->has_next = l->has_next || afz_engine_next(&l->next, &l->engine, error);
-    return l->has_next;
+static bool fetch_next(searcher *r, afz_error *error) {
+    r->has_next = r->has_next || afz_engine_next(&r->next, &r->engine, error);
+    return r->has_next;
 }
 
 /* Only a search that is bound by the clock anyway may follow it. */
-static void plan_echoes(lane *l, const search *s, const afz_result *result) {
-    const double compile = l->worker.compile;
-    const double rest = afz_seconds() - l->running.started - compile;
-    if (s->campaign->runs || s->campaign->minimise || result->verdict == AFZ_FAIL ||
-        result->verdict == AFZ_DECLINED)
-        l->echoes = 0;
-    else if (!l->running.is_echo && compile > NOTABLE_COMPILE)
-        l->echoes = (int)fmin(ECHO_SHARE * compile / rest, MOST_ECHOES);
+static void plan_echoes(searcher *r, const search *s, const afz_result *result, double compile) {
+    const double rest = afz_seconds() - r->running.started - compile;
+    if (!s->turns.by_readiness || result->verdict == AFZ_FAIL || result->verdict == AFZ_DECLINED)
+        r->echoes = 0;
+    else if (!r->running.is_aside && compile > NOTABLE_COMPILE)
+        r->echoes = (int)fmin(ECHO_SHARE * compile / rest, MOST_ECHOES);
 }
 
-static bool start_echo(lane *l, search *s, afz_error *error) {
-    afz_case c = l->running.c;
+static void reseed(afz_case *c, search *s) {
+    c->seed = (int64_t)(afz_random_bits(&s->random) >> 16);
+}
+
+static trial aside(const afz_case *c) {
+    return (trial){.c = *c, .origin = AFZ_PROPOSED, .is_aside = true};
+}
+
+static void make_echo(searcher *r, search *s) {
+    afz_case c = r->running.c;
     afz_error outside;
-    afz_mutate_values(&c, &s->echo_random);
-    if (afz_domain_fit(&c, s->campaign->ledger->domain, &outside)) l->running.c = c;
-    l->running.c.seed = (int64_t)(afz_random_bits(&s->echo_random) >> 16);
-    l->running.is_echo = l->busy = true;
-    l->echoes--;
-    return afz_worker_submit(&l->worker, &l->running.c, false, error);
+    afz_mutate_values(&c, &s->random);
+    r->running =
+        aside(afz_domain_fit(&c, s->campaign->ledger->domain, &outside) ? &c : &r->running.c);
+    reseed(&r->running.c, s);
+    r->echoes--;
 }
 
-/* Gives an idle lane its next case, if the run goes on. */
-static bool start_trial(lane *l, search *s, afz_error *error) {
-    if (l->busy || !should_start(s)) return true;
-    if (l->echoes) return start_echo(l, s, error);
-    if (!fetch_next(l, error)) return false;
-    l->running = (trial){.c = l->next, .number = s->started++, .started = afz_seconds()};
-    l->has_next = false;
-    l->busy = true;
-    if (l->running.number >= s->corpus.count) {
-        for (int i = 0; i < REDRAWS && afz_ledger_expects_delay(s->campaign->ledger, &l->running.c);
-             i++)
-            afz_propose(&l->running.c, &s->spare, NULL);
-        avoid_refusals(&l->running.c, s);
-        steer(&l->running.c, s);
+static bool take_proposal(searcher *r, search *s, afz_error *error) {
+    trial *t = &r->running;
+    if (!fetch_next(r, error)) return false;
+    *t = (trial){.c = r->next.c, .origin = r->next.origin, .started = afz_seconds()};
+    r->has_next = false;
+    if (t->origin < 0) afz_steer(&t->c, &s->helm);
+    t->is_on_record = afz_past_has(&s->past, &t->c);
+    s->started += !t->is_on_record;
+    return true;
+}
+
+/* The corpus's cases add nothing to a lane's clock, so they all come first, and in their order. */
+static bool start_trial(void *state, int lane, afz_error *error) {
+    search *s = state;
+    searcher *r = &s->searchers[lane];
+    if (s->past.unexamined_count) {
+        r->running = aside(&s->past.unexamined[--s->past.unexamined_count]);
+        afz_past_note(&s->past, &r->running.c);
+        s->started++;
+    } else if (!should_start(s)) {
+        return true;
+    } else if (r->echoes) {
+        make_echo(r, s);
+    } else if (!take_proposal(r, s, error)) {
+        return false;
     }
-    return afz_worker_submit(&l->worker, &l->running.c, false, error);
+    if (s->turns.count > 1 && r->running.origin < 0)
+        s->turns.lanes[lane].due += afz_case_cost(&r->running.c, &s->campaign->machine);
+    return afz_turns_submit(&s->turns, lane, &r->running.c, false, error);
+}
+
+/* Another shard has recorded a traded case. With a seed of its own it is a new one. */
+static void teach(searcher *r, search *s, const afz_coverage *coverage) {
+    afz_case traded;
+    const bool has_traded = s->trades && r->running.origin < 0 &&
+                            r->lessons++ % CASES_FOR_EACH_TRADED == 0 &&
+                            afz_exchange_take(&traded, &s->exchange);
+    if (has_traded) reseed(&traded, s);
+    afz_engine_learn(&r->engine, coverage, has_traded ? &traded : NULL);
 }
 
 static bool tend_corpus(search *s, const trial *t, const afz_result *result, bool fresh,
                         afz_error *error) {
     afz_campaign *c = s->campaign;
-    if (!c->corpus || result->verdict == AFZ_FAIL) return true;
-    if (t->is_echo || t->number >= s->corpus.count)
+    if (!c->corpus || result->verdict == AFZ_FAIL || t->origin == AFZ_OFFERED) return true;
+    if (t->origin == AFZ_PROPOSED)
         return !fresh ||
-               afz_corpus_save(c->corpus, &t->c, c->ledger->subject->declared.name, error);
-    const afz_corpus_entry *entry = &s->corpus.entries[t->number];
+               afz_exchange_give(&s->exchange, &t->c, c->ledger->subject->declared.name, error);
+    const afz_corpus_entry *entry = &s->corpus.entries[t->origin];
     if (c->minimise && !fresh && entry->removable && result->verdict != AFZ_DECLINED)
         c->removed += remove(entry->path) == 0;
     return true;
 }
 
 /* Only a failure needs the worker again, so any other result is recorded during the next trial. */
-static bool finish_trial(lane *l, search *s, afz_error *error) {
+static bool finish_trial(void *state, int lane, afz_error *error) {
+    search *s = state;
     afz_campaign *c = s->campaign;
-    const trial t = l->running;
+    searcher *r = &s->searchers[lane];
+    afz_worker *worker = &s->turns.lanes[lane].worker;
+    const trial t = r->running;
     afz_result result;
     afz_coverage coverage = {0};
-    l->busy = false;
-    if (!fetch_next(l, error) || !afz_worker_collect(&result, &l->worker, error)) return false;
-    plan_echoes(l, s, &result);
-    afz_refusals_note(&s->refusals, &t.c, result.verdict == AFZ_DECLINED);
-    const bool going = result.verdict == AFZ_FAIL || start_trial(l, s, error);
+    if (c->on_progress) c->on_progress(c);
+    if (!fetch_next(r, error) || !afz_worker_collect(&result, worker, error)) return false;
+    plan_echoes(r, s, &result, worker->compile);
+    afz_refusals_note(&s->helm.refusals, &t.c, result.verdict == AFZ_DECLINED);
+    const bool going = result.verdict == AFZ_FAIL || start_trial(s, lane, error);
     afz_coverage_of(&coverage, &t.c, &result);
-    if (!t.is_echo) afz_engine_learn(&l->engine, &coverage);
+    if (!t.is_aside) teach(r, s, &coverage);
     const int fresh = afz_coverage_add(s->seen, &coverage);
     c->covered += fresh;
     c->done++;
-    return afz_ledger_add(c->ledger, &l->worker, &t.c, &result, error) &&
+    return (t.is_on_record || afz_ledger_add(c->ledger, worker, &t.c, &result, error)) &&
            tend_corpus(s, &t, &result, fresh, error) && going;
 }
 
-static bool open_lanes(search *s, afz_error *error) {
+static bool open_corpus(search *s, afz_error *error) {
+    afz_campaign *c = s->campaign;
+    if (!c->corpus) return true;
+    s->exchange =
+        (afz_exchange){.folder = c->corpus, .domain = c->ledger->domain, .machine = &c->machine};
+    s->trades = c->shard.count > 1 && !c->unguided && !c->minimise;
+    if (!afz_corpus_load(&s->corpus, c->corpus, c->ledger->domain, &c->machine, error))
+        return false;
+    if (s->trades) afz_corpus_share(&s->corpus, c->shard);
+    return true;
+}
+
+static bool open_lanes(search *s, uint64_t seed, afz_error *error) {
     afz_campaign *c = s->campaign;
     const afz_domain *domain = c->ledger->domain;
-    for (int i = 0; i < c->jobs; i++) {
-        lane *l = &s->lanes[i];
-        l->worker.subject = c->ledger->subject;
-        l->worker.options = c->worker;
-        if (!afz_worker_start(&l->worker, error)) return false;
-        if (i == 0) {
-            c->machine = l->worker.machine;
-            c->machine.memory /= c->jobs;
-            /* PyTorch makes copies at will, and the host kills a process that takes too much. */
-            if (l->worker.is_python && !*c->machine.gpu) c->machine.memory /= PYTHON_COPIES;
-            if (!afz_proposer_open(&s->spare, domain, &c->machine, ~c->seed, error)) return false;
-            if (c->corpus && !afz_corpus_load(&s->corpus, c->corpus, domain, &c->machine, error))
-                return false;
-        }
-        l->engine = (afz_engine){.corpus = &s->corpus, .next = i, .step = c->jobs};
-        if (!afz_proposer_open(&l->engine.proposer, domain, &c->machine,
-                               afz_mix(c->seed) + (uint64_t)i, error) ||
-            !(c->unguided || c->minimise || afz_engine_guide(&l->engine, error)))
+    if (!afz_turns_open(&s->turns, c->ledger->subject, &c->crew, error)) return false;
+    for (int i = 0; i < s->turns.count; i++)
+        if (!afz_worker_start(&s->turns.lanes[i].worker, error)) return false;
+    const afz_worker *first = &s->turns.lanes[0].worker;
+    c->machine = first->machine;
+    c->machine.memory /= afz_crew_sharing(&c->crew, first->subject);
+    /* PyTorch makes copies at will, and the host kills a process that takes too much. */
+    if (first->is_python && !*c->machine.gpu) c->machine.memory /= PYTHON_COPIES;
+    s->random = seed;
+    s->helm.ledger = c->ledger;
+    s->helm.machine = &c->machine;
+    s->helm.random = ~seed;
+    if (!afz_proposer_open(&s->helm.spare, domain, &c->machine, ~seed, error) ||
+        !open_corpus(s, error))
+        return false;
+    for (int i = 0; i < s->turns.count; i++) {
+        afz_engine *engine = &s->searchers[i].engine;
+        *engine = (afz_engine){.corpus = &s->corpus, .next = i, .step = s->turns.count};
+        if (!afz_proposer_open(&engine->proposer, domain, &c->machine, afz_mix(seed) + (uint64_t)i,
+                               error) ||
+            !(c->unguided || c->minimise || afz_engine_guide(engine, error)))
             return false;
     }
     return true;
 }
 
-static bool take_turns(search *s, afz_error *error) {
+/* A search that is resumed goes on with other cases. */
+static bool run_search(search *s, afz_error *error) {
     afz_campaign *c = s->campaign;
+    if (c->resume && !afz_past_recall(&s->past, c->ledger, error)) return false;
+    s->started = s->past.count;
+    if (c->runs && s->started >= c->runs && !s->past.unexamined_count) return true;
+    if (!open_lanes(s, c->seed + afz_mix((uint64_t)s->started), error)) return false;
     s->deadline = c->seconds > 0 ? afz_seconds() + c->seconds : INFINITY;
-    for (bool busy = true; busy;) {
-        if (c->on_progress) c->on_progress(c);
-        busy = false;
-        for (lane *l = s->lanes; l < s->lanes + c->jobs; l++) {
-            if (l->busy && !finish_trial(l, s, error)) return false;
-            if (!start_trial(l, s, error)) return false;
-            busy |= l->busy;
-        }
-    }
-    return true;
+    return afz_turns_take(&s->turns, error);
 }
 
 bool afz_campaign_run(afz_campaign *campaign, afz_error *error) {
-    search *s = calloc(1, sizeof *s + sizeof *s->lanes * (size_t)campaign->jobs);
+    search *s = calloc(1, sizeof *s + sizeof *s->searchers * (size_t)campaign->crew.count);
     if (!s) return afz_fail(error, "out of memory");
     s->campaign = campaign;
-    s->random = ~campaign->seed;
-    s->echo_random = campaign->seed;
-    const bool ran = open_lanes(s, error) && take_turns(s, error);
-    for (int i = 0; i < campaign->jobs; i++) {
-        afz_engine_stop(&s->lanes[i].engine);
-        afz_worker_stop(&s->lanes[i].worker);
-    }
+    s->turns = (afz_turns){.start = start_trial,
+                           .finish = finish_trial,
+                           .state = s,
+                           .by_readiness = !campaign->runs && !campaign->minimise};
+    const bool ran = run_search(s, error);
+    for (int i = 0; i < s->turns.count; i++) afz_engine_stop(&s->searchers[i].engine);
+    afz_turns_close(&s->turns);
+    afz_exchange_free(&s->exchange);
     afz_corpus_free(&s->corpus);
+    afz_past_free(&s->past);
     free(s);
     return ran;
 }

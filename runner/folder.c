@@ -39,10 +39,41 @@ static bool lock(const afz_folder *folder, afz_error *error) {
     return afz_fail(error, "another attnfuzz is writing to %s", folder->path);
 }
 
-static bool take_seed(void *folder, const afz_run_record *run, afz_error *error) {
-    (void)error;
-    ((afz_folder *)folder)->seed = run->seed;
-    return true;
+typedef struct resuming {
+    afz_folder *folder;
+    const char *shard;
+} resuming;
+
+static bool take_seed(void *state, const afz_run_record *run, afz_error *error) {
+    const resuming *r = state;
+    r->folder->seed = run->seed;
+    return !run->shard || (r->shard && strcmp(run->shard, r->shard) == 0) ||
+           afz_fail(error, "this run is of --shard %s, so it must be resumed with that",
+                    run->shard);
+}
+
+static void name_mark(char mark[PATH_MAX], const char *path) {
+    snprintf(mark, PATH_MAX, "%s/unfinished", path);
+}
+
+static bool mark_unfinished(const afz_folder *folder, afz_error *error) {
+    char mark[PATH_MAX];
+    name_mark(mark, folder->path);
+    const int file = creat(mark, 0666);
+    return (file >= 0 && close(file) == 0) ||
+           afz_fail(error, "cannot write %s: %s", mark, strerror(errno));
+}
+
+void afz_folder_mark_finished(const afz_folder *folder) {
+    char mark[PATH_MAX];
+    name_mark(mark, folder->path);
+    remove(mark);
+}
+
+bool afz_folder_is_finished(const char *path) {
+    char mark[PATH_MAX];
+    name_mark(mark, path);
+    return access(mark, F_OK) != 0;
 }
 
 /* Nothing is changed before the file is known to be empty, or a run that may be added to. */
@@ -50,13 +81,14 @@ static bool begin(afz_folder *folder, bool resume, const afz_run_record *run, af
     if (!resume && lseek(folder->results, 0, SEEK_END) > 0)
         return afz_fail(error, "%s already holds a run; add to it with --resume, or name another",
                         folder->path);
-    const afz_record_reader reader = {.on_run = take_seed, .state = folder};
+    const afz_record_reader reader = {.on_run = take_seed,
+                                      .state = &(resuming){folder, run->shard}};
     folder->seed = run->seed;
     folder->bytes = whole_lines(folder->results);
     if (folder->bytes > 0 && !afz_records_load(&reader, folder->path, error)) return false;
-    if (ftruncate(folder->results, folder->bytes) != 0)
-        return afz_fail(error, "cannot write %s/results.jsonl: %s", folder->path, strerror(errno));
-    return folder->bytes > 0 || add_line(folder, afz_run_record_line(run), error);
+    return afz_folder_rewind(folder, folder->bytes, error) &&
+           (!run->shard || mark_unfinished(folder, error)) &&
+           (folder->bytes > 0 || afz_folder_add_run(folder, run, error));
 }
 
 bool afz_folder_open(afz_folder *folder, const char *path, bool resume, const afz_run_record *run,
@@ -77,6 +109,10 @@ bool afz_folder_open(afz_folder *folder, const char *path, bool resume, const af
     return false;
 }
 
+bool afz_folder_add_run(afz_folder *folder, const afz_run_record *run, afz_error *error) {
+    return add_line(folder, afz_run_record_line(run), error);
+}
+
 bool afz_folder_add(afz_folder *folder, const afz_trial_record *trial, afz_error *error) {
     return add_line(folder, afz_trial_record_line(trial), error);
 }
@@ -85,6 +121,25 @@ bool afz_folder_rewind(afz_folder *folder, int64_t bytes, afz_error *error) {
     folder->bytes = bytes;
     return ftruncate(folder->results, bytes) == 0 ||
            afz_fail(error, "cannot write %s/results.jsonl: %s", folder->path, strerror(errno));
+}
+
+bool afz_folder_withdraw(afz_folder *folder, int64_t offset, afz_error *error) {
+    const size_t size = (size_t)(folder->bytes - offset);
+    char *tail = calloc(size + 1, 1);
+    const bool read = tail && pread(folder->results, tail, size, offset) == (ssize_t)size;
+    const char *end = read ? strchr(tail, '\n') : NULL;
+    char *rest = end ? strdup(end + 1) : NULL;
+    free(tail);
+    if (!rest) return afz_fail(error, "cannot read %s/results.jsonl again", folder->path);
+    if (afz_folder_rewind(folder, offset, error)) return add_line(folder, rest, error);
+    free(rest);
+    return false;
+}
+
+void afz_folder_forget(const afz_folder *folder, const char *finding) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/findings/%s", folder->path, basename(finding));
+    remove(path);
 }
 
 void afz_folder_close(afz_folder *folder) {
