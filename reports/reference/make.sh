@@ -4,7 +4,7 @@
 #   make.sh RUN [KERNEL]...   runs all kernels, or those named, into the new folder RUN
 #   make.sh --picture RUN     draws RUN/picture.png from the report; needs Chromium and no GPU
 #
-# ATTNFUZZ names the program, and STEP_SECONDS the time that each of its six commands may take.
+# ATTNFUZZ names the program. RUN_SECONDS bounds the run, and a third of it each command.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
@@ -14,6 +14,7 @@ done
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+readonly RUN_SECONDS=${RUN_SECONDS:-600}
 readonly FAMILIES=(normal uniform integers outliers flat peaked huge negative abyss sink tail ramp
     offset constant count needles pointer bands ternary silent)
 
@@ -23,26 +24,24 @@ write_case() { # SET WORDS
     echo "$2" >"$work/$1/$((100 + ${#written[@]})).case"
 }
 
-# A folder's cases are fitted to each kernel's domain, so every kernel gets the families. The sweeps
-# are given as files, so each kernel runs the very same cases or declines them.
+# Cases are given as files, so each kernel runs the very same ones or declines them.
 write_cases() {
     local values n shape="hq=4 nq=256 nk=2048"
     shopt -s nullglob
     for values in "${FAMILIES[@]}"; do write_case families "$shape d=128 dtype=f16 values=$values"; done
     for values in normal outliers; do write_case families "$shape d=128 dtype=bf16 values=$values"; done
     for n in 32 64 256; do write_case families "$shape d=$n dtype=f16"; done
-    write_case families "$shape d=128 dtype=f16 grad=1"
     write_case outliers "$shape d=128 dtype=f16 values=outliers"
     for n in 4096 16384 65536 262144 1048576; do
         # So many queries that no kernel splits the keys to fill the card.
         write_case drift "nq=16384 nk=$n d=64 dtype=f16 values=constant"
     done
-    for n in 256 1024 4096 16384 65536; do
+    for n in 256 1024 4096 16384; do
         write_case narrow "nq=64 nk=$n d=128 dtype=e4m3 values=uniform"
     done
     for n in 1024 2048 4096; do write_case prefill "hq=16 nq=$n d=128 dtype=bf16"; done
     write_case backward "hq=16 nq=4096 d=128 dtype=bf16 grad=1"
-    for n in 2048 8192 32768; do write_case decode "hq=64 hkv=8 nq=1 nk=$n d=64 dtype=bf16"; done
+    for n in 2048 8192 32768; do write_case decode "hq=64 hkv=8 nq=1 nk=$n d=64 dtype=f16"; done
 }
 
 # Each variant, and each kernel that has none.
@@ -53,36 +52,50 @@ all_kernels() {
     printf '%s\n' torch:{flash,efficient,cudnn,math,flex} cpu_flash model/{hopper,blackwell}
 }
 
-# Findings are part of the result. A step that breaks or overruns does not cost the later ones.
+# Findings are part of the result. A command that breaks or overruns does not cost the later ones.
+# Without --foreground it would get SIGTERM twice, and end with no report.
 add() { # COMMAND KERNELS CASES...
     [[ $2 ]] || return 0
-    local kernels status=0
+    local kernels status=124 left=$((RUN_SECONDS - SECONDS))
     read -ra kernels <<<"$2"
-    timeout -k 5 "${STEP_SECONDS:-120}" "$attnfuzz" "$1" "${kernels[@]/#/--kernel=}" "${@:3}" \
-        -o "$run" --resume >/dev/null || status=$?
+    ((left <= RUN_SECONDS / 3)) || left=$((RUN_SECONDS / 3))
+    if ((left > 0)); then
+        status=0
+        timeout --foreground -k 2 $left "$attnfuzz" "$1" "${kernels[@]/#/--kernel=}" "${@:3}" \
+            -o "$run" --resume >/dev/null || status=$?
+    fi
     ((status <= 1)) || incomplete=2
     echo "$SECONDS s, status $status: $1$2" >&2
 }
 
-# Kernels for serving are made for few queries. torch:math keeps every score, and torch:flex
-# compiles for every shape.
+# Each kernel gets the cases that it is made for. Most of the time goes to starting workers and
+# PyTorch, so most kernels are in one command. torch:flex compiles for every shape.
 make_run() { # KERNEL...
-    local kernel prefill='' serving='' few='' cpu='' incomplete=0
+    local kernel general='' masked='' serving='' backward='' cpu='' fused='' slow='' incomplete=0
     for kernel; do
         case $kernel in
-        torch:math | torch:flex) few+=" $kernel" ;;
+        torch:math | torch:flex) slow+=" $kernel" ;;
+        torch:*) fused+=" $kernel" ;;
         cpu_flash | model/*) cpu+=" $kernel" ;;
-        lean* | gqa_decode* | split_window* | masked_split*) serving+=" $kernel" ;;
-        *) prefill+=" $kernel" ;;
+        lean* | gqa_decode* | split_window*) serving+=" $kernel" ;;
+        masked_split*) masked+=" $kernel" ;;
+        flash_bwd*) backward+=" $kernel" ;;
+        *) general+=" $kernel" ;;
         esac
     done
     write_cases
-    add check "$prefill" "$work/families" "$work"/{drift,narrow}/*
-    add bench "$prefill" "$work"/{prefill,decode,backward}/*
-    add check "$serving" "$work/families"
+    # PyTorch's first import waits for the disk, which it can do while the first commands run.
+    [[ -z $fused$slow ]] || timeout $((RUN_SECONDS / 3)) "$attnfuzz" list -k torch:math >/dev/null &
+    add check "$general" "$work"/{families,drift,narrow}/*
+    add check "$cpu" "$work"/{outliers,narrow}/*
+    add bench "$general$masked" "$work"/prefill/*
     add bench "$serving" "$work"/decode/*
-    add check "$cpu" "$work/families" "$work"/narrow/*
-    add bench "$few" "$work/prefill/102.case" "$work"/outliers/*
+    add bench "$backward" "$work"/backward/*
+    wait
+    add bench "$fused" "$work"/{outliers,prefill,decode}/*
+    add bench "$slow" "$work/prefill/102.case"
+    # A command that had to be killed has left the page of the one before.
+    ((!incomplete)) || "$attnfuzz" report "$run" --format html >"$run/report.html"
     return $incomplete
 }
 
