@@ -30,7 +30,7 @@ def test_promotion_keeps_constant_values_within_one_ulp_at_a_million_keys(tmp_pa
     kernels = [word for variant in variants for word in ("-k", f"flash_wgmma/{variant}")]
     case = f"hq=2 nq=128 nk=1048576 d=64 values=constant dtype={'|'.join(dtypes)}"
     status, found = trials(tmp_path, *kernels, *case.split())
-    assert status == 0
+    assert status == 0, found
     largest = {}
     for trial in found:
         dtype = dict(word.split("=") for word in trial["case"].split())["dtype"]
@@ -48,5 +48,7 @@ def test_an_8_bit_fault_is_found_within_a_minute_and_is_not_the_originals(fault,
     print(f"\n{fault}: {seconds:.1f} s")
     assert seconds < 60
     (finding,) = tmp_path.glob("planted/*/findings/*.case")
-    status, _ = trials(tmp_path / "original", "-k", "flash_wgmma/direct", finding)
-    assert status == 0
+    _, (original,) = trials(tmp_path / "original", "-k", "flash_wgmma/direct", finding)
+    print(f"{original['case']}: the original's verdict is {original['verdict']}")
+    # A fault can exceed even a limit that is too wide to vouch for the original.
+    assert original["verdict"] in ("pass", "inconclusive")

@@ -55,6 +55,12 @@ def sanitize(tool, folder, *args):
     return done, summaries
 
 
+def assert_clean(done, summaries):
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    assert summaries
+    assert all("SUMMARY: 0 " in line for line in summaries)
+
+
 @pytest.mark.parametrize(("family", "words", "count"), COUNTS)
 def test_fuzzed_cases_pass(family, words, count, tmp_path):
     """The variants share the count, and each has a seed of its own."""
@@ -79,10 +85,14 @@ def test_the_long_corpus_passes(family, tmp_path):
 @pytest.mark.parametrize("family", ["naive", *FAMILIES])
 def test_compute_sanitizer_is_clean_on_the_corpus(family, tool, tmp_path):
     kernels = family if family == "naive" else f"{family}/*"
-    done, summaries = sanitize(tool, tmp_path, "-k", kernels, ROOT / "corpus/quick")
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    assert summaries
-    assert all("SUMMARY: 0 " in line for line in summaries)
+    assert_clean(*sanitize(tool, tmp_path, "-k", kernels, ROOT / "corpus/quick"))
+
+
+@needs_sanitizer
+def test_flash_wgmma_has_no_race_when_a_block_reuses_a_tasks_slot(tmp_path):
+    """No quick case has more tasks than a Hopper has processors. This one has 150."""
+    case = "hq=150 nq=8 nk=300 d=128 dtype=f16|e4m3 causal=1"
+    assert_clean(*sanitize("racecheck", tmp_path, "-k", "flash_wgmma/*", *case.split()))
 
 
 @needs_sanitizer
