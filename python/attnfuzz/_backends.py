@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-import torch._dynamo.config
+import torch._dynamo.config  # once it is imported, the host lifts its limit on recompiling
 import torch._functorch.config
 import torch._inductor.config
 
@@ -250,10 +250,7 @@ def _hear_in_place_of_logging(record: logging.LogRecord) -> bool:
 
 def kernels() -> dict[str, Declaration]:
     """Return the GPU's back ends if PyTorch sees one. Else the CPU's, where it has them."""
-    # Past its limit torch.compile would give up, and a pool of compilers would outlive a crash.
-    dynamo: Any = torch._dynamo.config
-    dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1 << 30
-    torch._inductor.config.compile_threads = 1
+    torch._inductor.config.compile_threads = 1  # a pool of compilers would outlive a crash
     torch._functorch.config.donated_buffer = False  # a timed backward pass runs again and again
     warnings.simplefilter("always", UserWarning)
     warnings.showwarning = lambda message, *_, **__: _heard.append(str(message))
