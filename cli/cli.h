@@ -30,7 +30,7 @@ typedef struct afz_command {
 
 extern const afz_command afz_list_command, afz_check_command, afz_fuzz_command, afz_bench_command,
     afz_verify_command, afz_report_command, afz_compare_command, afz_demo_command,
-    afz_probe_command, afz_signoff_command, afz_explain_command;
+    afz_probe_command, afz_signoff_command, afz_explain_command, afz_merge_command;
 
 /* The options of every command that runs kernels. */
 #define AFZ_RUN_OPTIONS                                                                            \

@@ -28,7 +28,7 @@ static int demo(const afz_options *options) {
     for (int i = 0; fine && i <= sound && !afz_interrupted; i++) {
         const double seconds = options->time > 0 ? options->time : DEMO_SECONDS;
         const afz_campaign plan = {
-            .seed = run.seed, .seconds = seconds / sound, .jobs = 1, .stop_at_first = i == sound};
+            .seed = run.seed, .seconds = seconds / sound, .stop_at_first = i == sound};
         fine = afz_search(&run, &run.subjects[i], &plan, "", &error) &&
                (i == sound || afz_cases_run(&timed, &run, &run.subjects[i], true, &error));
     }

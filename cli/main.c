@@ -7,11 +7,11 @@
 #include "core/words.h"
 #include "runner/worker.h"
 
-enum { COMMANDS = 11 };
+enum { COMMANDS = 12 };
 static const afz_command *const commands[COMMANDS] = {
-    &afz_fuzz_command,    &afz_check_command,  &afz_explain_command, &afz_bench_command,
-    &afz_verify_command,  &afz_report_command, &afz_compare_command, &afz_probe_command,
-    &afz_signoff_command, &afz_list_command,   &afz_demo_command};
+    &afz_fuzz_command,   &afz_check_command,   &afz_explain_command, &afz_bench_command,
+    &afz_verify_command, &afz_report_command,  &afz_compare_command, &afz_merge_command,
+    &afz_probe_command,  &afz_signoff_command, &afz_list_command,    &afz_demo_command};
 
 int afz_complain(const afz_error *error) {
     fprintf(stderr, "attnfuzz: %s\n", error->text);

@@ -94,8 +94,7 @@ static bool run_list(const afz_case_list *list, afz_run *run, const afz_subject 
 static bool try_kernel(signoff *s, const afz_subject *subject, afz_error *error) {
     afz_run *run = &s->run;
     const double runs = run->options->runs;
-    const afz_campaign plan = {
-        .seed = run->seed, .runs = runs > 0 ? (int64_t)runs : DEFAULT_RUNS, .jobs = 1};
+    const afz_campaign plan = {.seed = run->seed, .runs = runs > 0 ? (int64_t)runs : DEFAULT_RUNS};
     return run_list(&s->corpus[subject->declared.device], run, subject, false, error) &&
            (afz_interrupted || afz_search(run, subject, &plan, "", error)) &&
            run_list(&s->timed, run, subject, true, error);

@@ -18,6 +18,7 @@ install(TARGETS afz_library)
 install(DIRECTORY include/attnfuzz TYPE INCLUDE)
 install(DIRECTORY corpus examples known profiles python DESTINATION ${data}
   PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/bisect.sh scripts/slurm.sh DESTINATION ${data}/scripts)
 install(DIRECTORY docs DESTINATION share/doc/attnfuzz PATTERN *.1 EXCLUDE)
 install(FILES LICENSE README.md DESTINATION share/doc/attnfuzz)
 install(FILES docs/attnfuzz.1 DESTINATION share/man/man1)

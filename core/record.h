@@ -28,8 +28,8 @@ typedef struct afz_run_record {
     uint64_t seed;
     const char *probe; /* of a sign-off: what `attnfuzz probe` prints */
     bool probe_failed;
-    const char *shard;   /* "I/N"; of a merged run, all that had finished, with spaces between */
-    const char *missing; /* of a merged run: words on the shards that had not */
+    const char *shard;   /* "I/N"; of a merged run, each of its shards, with spaces between */
+    const char *missing; /* of a merged run: words on the shards that it lacks */
 } afz_run_record;
 
 typedef struct afz_trial_record {

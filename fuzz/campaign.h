@@ -13,7 +13,6 @@ typedef struct afz_campaign {
     int64_t runs;       /* 0 for no limit */
     double seconds;     /* likewise */
     const char *corpus; /* a folder, or NULL */
-    int jobs;
     afz_shard shard;    /* if there are others, it trades cases with them through the corpus */
     bool resume;        /* what the folder holds counts toward `runs`, and is not recorded again */
     bool unguided, stop_at_first;

@@ -18,7 +18,7 @@ lint_mypy() {
 }
 
 lint_shellcheck() {
-    shellcheck --external-sources --check-sourced dev scripts/{bundle-dev,bisect.sh} .ci/run \
+    shellcheck --external-sources --check-sourced dev scripts/{bundle-dev,bisect.sh,slurm.sh} .ci/run \
         reports/reference/make.sh
 }
 

@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT, declaring, keys_of, survivors, wait_for_bytes
 
 sanitize = pytest.mark.sanitize
-COMMANDS = ["fuzz", "check", "bench", "verify", "report", "compare", "list", "demo"]
+COMMANDS = ["fuzz", "check", "bench", "verify", "report", "compare", "merge", "list", "demo"]
 CHECK = ["check", "-k", "cpu_flash"]
 SMALL = ["b=1..2", "hq=1..4", "nq=1..16", "nk=1..300", "d=8..64"]
 FUZZ = ["fuzz", "-k", "cpu_flash", *SMALL]
