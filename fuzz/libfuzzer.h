@@ -7,7 +7,7 @@
 
 typedef struct afz_libfuzzer {
     int (*drive)(int *argc, char ***argv, int (*run)(const uint8_t *data, size_t size));
-    uint8_t *counters; /* AFZ_COUNTERS of them */
+    uint8_t *counters;                                         /* AFZ_COUNTERS of them */
     size_t (*mutate)(uint8_t *data, size_t size, size_t most); /* for the engine to set */
 } afz_libfuzzer;
 
