@@ -56,22 +56,27 @@ bool afz_profile_load(afz_profile *profile, const char *name, afz_error *error) 
     return parsed;
 }
 
-/* An adder with the fewest products and bits of two errs at least as much as either. mma.sync on
- * the f16 adder counts only if it keeps fewer bits: its blocks start from zero. */
+/* A block errs no more than the smaller ones that it can be cut into. */
+afz_adder afz_adder_rougher(afz_adder a, afz_adder b) {
+    a.flushes |= b.flushes;
+    if (b.aligning != AFZ_TO_NEAREST) a.aligning = b.aligning;
+    if (b.rounding != AFZ_TO_NEAREST) a.rounding = b.rounding;
+    a.products = (int)afz_imin(a.products, b.products);
+    a.aligned = (int)afz_imin(a.aligned, b.aligned);
+    a.kept = (int)afz_imin(a.kept, b.kept);
+    return a;
+}
+
+/* The blocks of mma.sync on the f16 adder count only if it keeps fewer bits: they start from 0. */
 afz_adder afz_profile_roughest(const afz_profile *profile, int dtype) {
     const afz_adder *sync = &profile->adders[AFZ_MMA_SYNC][dtype];
     afz_adder a = profile->adders[AFZ_WGMMA][dtype];
     if (!a.products && sync->products && !sync->via_f16) return *sync;
     if (!a.products) a = afz_profile_of_card(0)->adders[AFZ_WGMMA][dtype];
     if (!sync->products) return a;
-    a.flushes |= sync->flushes;
-    if (sync->aligning != AFZ_TO_NEAREST) a.aligning = sync->aligning;
-    if (sync->rounding != AFZ_TO_NEAREST) a.rounding = sync->rounding;
-    if (sync->via_f16 && sync->aligned >= a.aligned && sync->kept >= a.kept) return a;
-    a.products = (int)afz_imin(a.products, sync->products);
-    a.aligned = (int)afz_imin(a.aligned, sync->aligned);
-    a.kept = (int)afz_imin(a.kept, sync->kept);
-    return a;
+    afz_adder b = *sync;
+    if (b.via_f16 && b.aligned >= a.aligned && b.kept >= a.kept) b.products = a.products;
+    return afz_adder_rougher(a, b);
 }
 
 static double rounding_error(int bits, int rounding) {

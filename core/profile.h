@@ -47,6 +47,9 @@ void afz_adder_append(char *text, size_t size, const afz_adder *adder);
 /* The adder that limits allow for, whichever instruction a kernel uses on factors in `dtype`. */
 afz_adder afz_profile_roughest(const afz_profile *profile, int dtype);
 
+/* An adder that errs at least as much as either. */
+afz_adder afz_adder_rougher(afz_adder a, afz_adder b);
+
 /* The most that one block's sum is off by, over the sum of its terms' and accumulator's sizes. */
 double afz_adder_error(const afz_adder *adder);
 

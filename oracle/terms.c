@@ -18,18 +18,22 @@ static void flush_floor(afz_floor *f, double normal, double least_error) {
     f->floor = fmax(f->floor, normal / least_error);
 }
 
+/* 8-bit operands that are widened may go to either 16-bit adder. */
+static afz_adder half_adder(const afz_profile *profile, int64_t dtype) {
+    if (!afz_dtype_is_8bit(dtype)) return afz_profile_roughest(profile, (int)dtype);
+    return afz_adder_rougher(afz_profile_roughest(profile, AFZ_F16),
+                             afz_profile_roughest(profile, AFZ_BF16));
+}
+
 /* The adder of a product whose operands are in `dtype`; one of no products if it is plain float32.
- * 8-bit operands that are widened may go to either 16-bit adder. */
+ * Under tf32, narrower operands may be widened for it, or keep to their own adder. */
 static afz_adder adder_for(const afz_contract *c, const afz_profile *profile, int64_t dtype) {
-    const bool byte = afz_dtype_is_8bit(dtype);
-    if (c->preset == AFZ_PRESET_FLASH8 && byte) return afz_profile_roughest(profile, (int)dtype);
-    if (c->tf32 || c->tf32x3) return afz_profile_roughest(profile, AFZ_F32);
-    if (c->preset == AFZ_PRESET_F32 || dtype == AFZ_F32) return (afz_adder){0};
-    if (!byte) return afz_profile_roughest(profile, (int)dtype);
-    const afz_adder f16 = afz_profile_roughest(profile, AFZ_F16);
-    const afz_adder bf16 = afz_profile_roughest(profile, AFZ_BF16);
-    return afz_adder_error(&bf16) / bf16.products > afz_adder_error(&f16) / f16.products ? bf16
-                                                                                         : f16;
+    if (c->preset == AFZ_PRESET_FLASH8 && afz_dtype_is_8bit(dtype))
+        return afz_profile_roughest(profile, (int)dtype);
+    const bool plain = c->preset == AFZ_PRESET_F32 || dtype == AFZ_F32;
+    if (!c->tf32 && !c->tf32x3) return plain ? (afz_adder){0} : half_adder(profile, dtype);
+    const afz_adder tf32 = afz_profile_roughest(profile, AFZ_F32);
+    return plain ? tf32 : afz_adder_rougher(tf32, half_adder(profile, dtype));
 }
 
 /* The fraction bits of an accumulator that outlast a block. */

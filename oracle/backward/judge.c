@@ -134,7 +134,7 @@ static bool is_judged(const sheet *s, const int64_t index[4]) {
     return s->gradient > AFZ_IN_DV || index[2] < lengths[index[0]];
 }
 
-/* A row counts as the output's rows do, but that a value which rounds to zero is zero. */
+/* A row whose exact values round to zero is judged, but is not among the scan's `rows`. */
 static void tally_row(afz_scan *scan, const afz_sweep *sweep, int64_t row, void *scratch) {
     const sheet *s = sweep->context;
     int64_t index[4];
@@ -157,7 +157,7 @@ static void tally_row(afz_scan *scan, const afz_sweep *sweep, int64_t row, void 
         afz_tally_values(scan, s->terms, bounds, got, count, first, -1, true);
         first += count;
     }
-    scan->rows++;
+    scan->rows += matters || tells;
     scan->inconclusive_rows += matters && !tells;
 }
 
@@ -223,30 +223,34 @@ static bool consult_mpfr(sheet *s, const afz_grad_terms *terms, const afz_exam *
            afz_tiers_agree(&w, &scanned, &s->scan.worst, error);
 }
 
+static bool is_tallied(const sheet *s) {
+    return s->got && s->scan.worst.index >= 0;
+}
+
 /* The gradient with the worst element, among all or among the cheap; NULL if there is none. */
 static sheet *worst_sheet(sheet sheets[AFZ_GRADIENTS], bool cheap) {
     sheet *worst = NULL;
     for (sheet *s = sheets + AFZ_IN_DQ; s < sheets + AFZ_GRADIENTS; s++)
-        if (s->scan.rows && (!cheap || is_cheap(s)) &&
+        if (is_tallied(s) && (!cheap || is_cheap(s)) &&
             (!worst || s->scan.worst.ratio > worst->scan.worst.ratio))
             worst = s;
     return worst;
 }
 
+/* Each gradient must be conclusive by itself: the many rows of one say nothing of another. */
 static void sum_up(afz_result *result, const sheet sheets[AFZ_GRADIENTS]) {
-    uint64_t rows = 0, inconclusive = 0;
     for (const sheet *s = sheets + AFZ_IN_DQ; s < sheets + AFZ_GRADIENTS; s++) {
-        if (!s->scan.rows) continue;
+        if (!is_tallied(s)) continue;
         result->gradient_worst[s->gradient] = s->scan.worst.ratio;
         afz_errors_merge(&result->gradient_errors, &s->scan.errors);
-        rows += s->scan.rows;
-        inconclusive += s->scan.inconclusive_rows;
+        const double share = (double)s->scan.inconclusive_rows / afz_max((double)s->scan.rows, 1);
+        result->inconclusive = afz_max(share, result->inconclusive);
+        if (share <= 0.5 || result->verdict != AFZ_PASS) continue;
+        result->verdict = AFZ_INCONCLUSIVE;
+        afz_append(result->detail, sizeof result->detail,
+                   "in most rows of %s, half the exact gradient would be within the limit too",
+                   afz_gradient_names[s->gradient]);
     }
-    result->inconclusive = afz_max((double)inconclusive / (double)rows, result->inconclusive);
-    if (2 * inconclusive <= rows || result->verdict != AFZ_PASS) return;
-    result->verdict = AFZ_INCONCLUSIVE;
-    afz_append(result->detail, sizeof result->detail,
-               "in most rows, half the exact gradient would be within the limit too");
 }
 
 static bool rule(afz_result *result, afz_grad_cell *first, void *got[AFZ_GRADIENTS],

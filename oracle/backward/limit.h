@@ -103,6 +103,7 @@ AFZ_INLINE afz_pair afz_pair_make(const afz_grad_terms *t, const afz_problem *pr
         s = afz_score_add(f, s, bias,
                           afz_alibi(row->slope, problem->alibi_signed, j - row->sight.position));
     pair.p = afz_pair_probability(row, s);
+    if (pair.p.value + pair.p.error >= t->max_p) pair.p.error = INFINITY;
     const afz_score dp = afz_score_make(&t->dp, x.dp, x.dp_mass, row->v_descale);
     const bool held = afz_max(fabs(x.dp), fabs(dp.value)) + dp.slack < t->dp.max_dot;
     pair.dp.value = dp.value;

@@ -124,6 +124,8 @@ void afz_grad_terms_make(afz_grad_terms *terms, const afz_problem *problem,
                          const afz_terms *forward) {
     *terms = (afz_grad_terms){.forward = *forward, .symmetric = is_symmetric(forward->profile)};
     if (forward->contract.scaled_q) raise_floor(&terms->forward.k, forward->q);
+    const int p_dtype = afz_contract_p_dtype(&forward->contract, (int)problem->q.dtype);
+    terms->max_p = forward->contract.grad_rounded_p ? afz_formats[p_dtype].max : INFINITY;
     dp_terms(terms, problem);
     for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
         if (afz_gradient_tensor(problem, gradient)->shape[0])

@@ -26,6 +26,7 @@ typedef struct afz_grad_terms {
     afz_terms forward;
     afz_terms dp; /* of dO . v, as if dO were Q and V were K */
     double max_dout;
+    double max_p;   /* past this P may overflow before dS is formed */
     bool symmetric; /* every rounding treats x and -x alike */
     afz_grad_sum of[AFZ_GRADIENTS];
 } afz_grad_terms;

@@ -69,6 +69,21 @@ def test_a_model_is_judged_by_its_own_profile_unless_told_otherwise(run, trials,
     assert replay(trials("other")[0]["replay"], tmp_path).returncode == 1
 
 
+@pytest.mark.parametrize("word", ["tf32", "tf32x3"])
+def test_a_word_for_float32_leaves_16_bit_products_their_own_adder(run, narrow, word):
+    case = ["nq=2 nk=1024 d=16 values=uniform out_dtype=f32", "--contract", f"flash {word}"]
+    done = run("check", "-k", f"model/{narrow}", *case)
+    assert done.returncode == 0, done.stdout
+
+
+def test_widened_8_bit_products_may_go_to_a_16_bit_adder_that_flushes(run, trials, tmp_path):
+    (tmp_path / "flush.profile").write_text(HOPPER.replace("floor=-133", "subnormals=flushed", 1))
+    case = ["check", "-k", "cpu_flash", "nq=4 nk=64 dtype=e4m3", "--contract", "flash"]
+    for folder, arch in enumerate(["hopper", "flush.profile"]):
+        run(*case, "--arch", arch, "-o", folder)
+    assert trials("1")[0]["worst"] < trials("0")[0]["worst"]
+
+
 def test_a_narrower_accumulator_is_a_regression(run, narrow):
     run(
         "check",

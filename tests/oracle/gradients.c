@@ -257,6 +257,46 @@ Test(gradients, any_element_fails_just_past_its_limit_and_mpfr_names_it) {
     sitting_end(&s);
 }
 
+Test(gradients, a_gradient_that_could_be_all_zeros_leaves_the_case_inconclusive) {
+    static const char *const douts[] = {"normal", "row"};
+    for (int i = 0; i < AFZ_COUNT(douts); i++) {
+        sitting s;
+        cells exact;
+        sitting_begin(&s, "flash", "nq=3 nk=4096 d=64 dtype=bf16 values=offset grad=q,v dout=%s",
+                      douts[i]);
+        answer(exact, &s);
+        memset(s.exam.problem.grad_q.data, 0, (size_t)afz_tensor_bytes(&s.exam.problem.grad_q));
+        const afz_result result = sitting_judge(&s);
+        cr_expect_eq(result.verdict, AFZ_INCONCLUSIVE, "%s", s.text);
+        cr_expect(strstr(result.detail, "rows of dq"), "%s", result.detail);
+        s.exam.problem.grad_q.data = NULL;
+        cr_expect_eq(sitting_judge(&s).verdict, AFZ_PASS, "%s", s.text);
+        free(exact[0]);
+        sitting_end(&s);
+    }
+}
+
+static double dq_limit_of_a_loose_weight(const char *contract) {
+    sitting s;
+    cells exact;
+    sitting_begin(&s, contract, "nq=1 nk=1 d=1 dtype=f16 scale=0.7 grad=q");
+    sitting_fill(&s, AFZ_Q, 128);
+    sitting_fill(&s, AFZ_K, 160);
+    sitting_fill(&s, AFZ_GRAD_OUT, 0);
+    answer(exact, &s);
+    const double limit = exact[AFZ_IN_DQ]->limit;
+    free(exact[0]);
+    sitting_end(&s);
+    return limit;
+}
+
+/* The score may be off by 7 in each pass, so P may reach e^14. In f16 that is infinite, and its
+ * product with dP - D = 0 is NaN. */
+Test(gradients, a_weight_that_may_overflow_before_ds_is_formed_leaves_no_limit) {
+    cr_expect_lt(dq_limit_of_a_loose_weight("flash scaled_q"), 1);
+    cr_expect_eq(dq_limit_of_a_loose_weight("flash scaled_q grad_rounded_p"), INFINITY);
+}
+
 /* The mean limit over the root mean square of the exact values, in the odd channels. */
 static double width_of(const char *words, int gradient, bool fair) {
     sitting s;
