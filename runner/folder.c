@@ -56,18 +56,18 @@ static void name_mark(char mark[PATH_MAX], const char *path) {
     snprintf(mark, PATH_MAX, "%s/unfinished", path);
 }
 
-static bool mark_unfinished(const afz_folder *folder, afz_error *error) {
+static bool mark_unfinished(afz_folder *folder, afz_error *error) {
     char mark[PATH_MAX];
     name_mark(mark, folder->path);
     const int file = creat(mark, 0666);
-    return (file >= 0 && close(file) == 0) ||
-           afz_fail(error, "cannot write %s: %s", mark, strerror(errno));
+    folder->is_marked = file >= 0 && close(file) == 0;
+    return folder->is_marked || afz_fail(error, "cannot write %s: %s", mark, strerror(errno));
 }
 
 void afz_folder_mark_finished(const afz_folder *folder) {
     char mark[PATH_MAX];
     name_mark(mark, folder->path);
-    remove(mark);
+    if (folder->is_marked) remove(mark);
 }
 
 bool afz_folder_is_finished(const char *path) {
@@ -84,6 +84,7 @@ static bool begin(afz_folder *folder, bool resume, const afz_run_record *run, af
     const afz_record_reader reader = {.on_run = take_seed,
                                       .state = &(resuming){folder, run->shard}};
     folder->seed = run->seed;
+    folder->is_marked = false;
     folder->bytes = whole_lines(folder->results);
     if (folder->bytes > 0 && !afz_records_load(&reader, folder->path, error)) return false;
     return afz_folder_rewind(folder, folder->bytes, error) &&

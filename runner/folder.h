@@ -10,7 +10,8 @@ typedef struct afz_folder {
     char path[PATH_MAX / 2];
     int results;
     int64_t bytes;
-    uint64_t seed; /* in the run's first line */
+    uint64_t seed;  /* in the run's first line */
+    bool is_marked; /* as unfinished */
 } afz_folder;
 
 /* A folder that holds a run is refused, unless `resume` is set: then it is added to, if it is

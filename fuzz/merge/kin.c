@@ -30,7 +30,7 @@ static afz_strain *append(afz_kin *kin, const afz_trial_record *trial) {
 /* Lower is better: a finding that was shrunk, is explained, and fails plainly. */
 static int rank(const afz_strain *s) {
     if (s->source < 0) return 8;
-    return 4 * (!s->has_needs || s->cause.theme >= AFZ_CHANCE) + 2 * !s->explanation +
+    return 4 * (!s->has_needs || s->cause.theme >= AFZ_CHANCE) + 2 * !s->said.meaning +
            (s->cause.theme == AFZ_FAINT);
 }
 
@@ -48,15 +48,15 @@ bool afz_kin_add(afz_kin *kin, const afz_trial_record *trial, int source, afz_er
     if (!s) s = append(kin, trial);
     if (!s) return afz_fail(error, "out of memory");
     if (!trial->finding) return true;
-    afz_strain rival = *s;
-    rival.source = source;
-    rival.offset = trial->offset;
-    rival.earlier_calls = trial->earlier_calls;
-    rival.result = trial->result;
-    rival.has_needs = afz_cause_recall(&rival.cause, trial);
-    rival.explanation = afz_explanation_recall(trial);
-    if (!afz_case_parse(&rival.c, NULL, trial->case_text, error)) return false;
-    if (is_better(&rival, s)) *s = rival;
+    afz_strain line = *s;
+    line.source = source;
+    line.offset = trial->offset;
+    line.earlier_calls = trial->earlier_calls;
+    line.result = trial->result;
+    line.has_needs = afz_cause_recall(&line.cause, trial);
+    line.said = afz_explanation_recall(trial);
+    if (!afz_case_parse(&line.c, NULL, trial->case_text, error)) return false;
+    if (is_better(&line, s)) *s = line;
     return true;
 }
 
@@ -68,10 +68,14 @@ static bool takes_in(const afz_strain *old, const afz_strain *other) {
            (other->has_needs && afz_causes_are_one(&old->cause, &other->cause, traits));
 }
 
+static bool may_mean(const afz_strain *s, uint64_t meaning) {
+    return meaning && (s->said.meaning == meaning || s->said.rival == meaning);
+}
+
 static bool are_one(const afz_strain *a, const afz_strain *b) {
     if (strcmp(a->kernel, b->kernel) != 0) return false;
-    if (a->explanation && a->explanation == b->explanation) return true;
-    return takes_in(a, b) || takes_in(b, a);
+    return may_mean(a, b->said.meaning) || may_mean(b, a->said.meaning) || takes_in(a, b) ||
+           takes_in(b, a);
 }
 
 static void unite(afz_kin *kin, int a, int b) {

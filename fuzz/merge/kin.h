@@ -16,8 +16,8 @@ typedef struct afz_strain {
     afz_result result;
     afz_cause cause;
     bool has_needs;
-    uint64_t explanation; /* a hash of what the kernel computes instead; 0 if that is not known */
-    int head;             /* the strain that stands for its cause, once they are grouped */
+    afz_said said;
+    int head; /* the strain that stands for its cause, once they are grouped */
 } afz_strain;
 
 /* All zero is empty. */

@@ -33,14 +33,18 @@ bool afz_cause_recall(afz_cause *cause, const afz_trial_record *trial) {
     return strcmp(words, trial->needs) == 0;
 }
 
-/* What follows the first part is a rival, or advice, and depends on the case. */
-uint64_t afz_explanation_recall(const afz_trial_record *trial) {
+/* What follows the first part is advice, or a probe's answer, and depends on the case. */
+afz_said afz_explanation_recall(const afz_trial_record *trial) {
     char text[sizeof((afz_explanation *)0)->cause] = "";
     if (trial->explanation) afz_append(text, sizeof text, "%s", trial->explanation);
-    char *rival = strstr(text, " (or");
-    if (rival) *rival = '\0';
     text[strcspn(text, ";")] = '\0';
-    return *text && strcmp(text, "no explanation fits") != 0 ? afz_text_hash(text) : 0;
+    if (!*text || strcmp(text, "no explanation fits") == 0) return (afz_said){0};
+    char *aside = strstr(text, " (or");
+    if (!aside) return (afz_said){afz_text_hash(text), 0};
+    text[strlen(text) - strlen(")")] = '\0';
+    const char *rival = strstr(aside, "apart: ");
+    *aside = '\0';
+    return (afz_said){afz_text_hash(text), rival ? afz_text_hash(rival + strlen("apart: ")) : 0};
 }
 
 bool afz_failure_is_unexamined(const afz_trial_record *trial) {
