@@ -30,7 +30,7 @@ static void print_row(FILE *file, const table *t, const char *name, const afz_ce
     for (int i = 0; i < AFZ_CELLS; i++)
         column += fprintf(file, "%*s", t->gap + t->cells[i], cells->at[i].text);
     const int length = (int)strlen(tail);
-    if (column + 2 + length > AFZ_COLUMNS)
+    if (length && column + 2 + length > AFZ_COLUMNS)
         fprintf(file, "\n%*s", column, tail);
     else if (length)
         fprintf(file, "  %s", tail);

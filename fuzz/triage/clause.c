@@ -121,19 +121,25 @@ int afz_clauses_of(afz_clause clauses[AFZ_MOST_CLAUSES], const afz_case *c, uint
     return l.count;
 }
 
-static int64_t breaking_value(const afz_clause *clause, int64_t x, int64_t bound, bool barely,
+static bool is_barely(int turn) {
+    return turn == 1 || turn == 2;
+}
+
+static int64_t breaking_value(const afz_clause *clause, int64_t x, int64_t bound, int turn,
                               afz_random *r) {
+    const bool barely = is_barely(turn);
     switch (clause->relation) {
     case AFZ_UNEQUAL: return bound;
     case AFZ_OVER: return barely ? bound : afz_random_between(r, (bound + 3) / 4, bound);
     case AFZ_AT_MOST: return bound + (barely ? 1 : afz_random_between(r, 1, bound + 16));
     case AFZ_NO_MULTIPLE: /* an odd multiple says nothing about the next power of two */
+        if (turn == 3 || turn == 4) return bound * (2 * turn - 3);
         return bound * ((x / bound + afz_random_between(r, 0, barely ? 0 : 2)) | 1);
     default: return x + (barely ? bound / 2 : afz_random_between(r, 1, bound - 1));
     }
 }
 
-void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *domain, bool barely,
+void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *domain, int turn,
                       afz_random *r) {
     if (clause->relation == AFZ_HAS_TRAIT) afz_trait_escape(c, (int)clause->number, domain);
     if (clause->relation == AFZ_ORACLE_SAW && clause->number == AFZ_SAW_LARGE) {
@@ -146,12 +152,12 @@ void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *d
     if (!afz_clause_holds(clause, c, 0)) return;
     if (clause->other && clause->other->type == AFZ_LIST) {
         c->nq = c->nk = afz_random_chance(r, 0.5) ? c->nk : c->nq;
-        if (barely) return;
+        if (is_barely(turn)) return;
     }
     const int64_t group = c->hq / c->hkv;
     for (int entry = 0; entry < afz_key_count(key, c); entry++) {
         const int64_t x =
-            breaking_value(clause, value_of(key, c, entry), bound_of(clause, c, entry), barely, r);
+            breaking_value(clause, value_of(key, c, entry), bound_of(clause, c, entry), turn, r);
         const double value = fmax(fmin((double)x, key->high), 1);
         if (afz_key_count(key, c) == 1) afz_case_set(c, key, value);
         afz_key_put(key, c, entry, value);

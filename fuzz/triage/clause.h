@@ -30,9 +30,10 @@ int afz_clauses_of(afz_clause clauses[AFZ_MOST_CLAUSES], const afz_case *c, uint
 
 bool afz_clause_holds(const afz_clause *clause, const afz_case *c, uint32_t saw);
 
-/* Changes the case so that the clause is false, if it knows a way; if `barely`, by the least step.
- * afz_domain_fit comes after. */
-void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *domain, bool barely,
+/* Changes the case so that the clause is false, if it knows a way. Turns 1 and 2 take the least
+ * step, 3 and 4 take three and five times a modulus, and any other a random one. afz_domain_fit
+ * comes after. */
+void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *domain, int turn,
                       afz_random *r);
 
 void afz_clause_describe(char *text, size_t size, const afz_clause *clause);

@@ -31,8 +31,16 @@ typedef struct study {
     bool struck[AFZ_MOST_CLAUSES];
     int attempts[AFZ_MOST_CLAUSES];
     int chosen[MOST_STATED];
+    int surprise;                /* the last outcome to strike off a chosen clause, or 0 */
+    int faced[AFZ_MOST_CLAUSES]; /* the surprise on which a clause was last made false */
     outcome outcomes[MOST_TRIALS];
 } study;
+
+static bool is_chosen(const study *s, int i) {
+    for (int k = 0; k < s->chosen_count; k++)
+        if (s->chosen[k] == i) return true;
+    return false;
+}
 
 /* Only a pass and a failure of the kind at hand are outcomes. Returns whether it failed. */
 static bool observe(study *s, const afz_case *c) {
@@ -47,6 +55,7 @@ static bool observe(study *s, const afz_case *c) {
     for (int i = 0; i < s->clause_count; i++) {
         o->breaks[i] = !afz_clause_holds(&s->clauses[i], c, result->saw);
         s->struck[i] |= failed && o->breaks[i];
+        if (failed && o->breaks[i] && is_chosen(s, i)) s->surprise = s->count - 1;
     }
     return failed;
 }
@@ -61,12 +70,6 @@ static int support(const study *s, int i) {
         count += alone;
     }
     return count;
-}
-
-static bool is_chosen(const study *s, int i) {
-    for (int k = 0; k < s->chosen_count; k++)
-        if (s->chosen[k] == i) return true;
-    return false;
 }
 
 static void unchoose(study *s, int k) {
@@ -91,22 +94,38 @@ static bool is_lower_bound(const afz_clause *clause) {
     return clause->relation == AFZ_OVER && !clause->other;
 }
 
-/* Where shaking a case often makes it pass, so may any change of its sizes. Then a rule that no
- * clause states is at work, and of the sizes only a lower bound is believed. */
+/* The passes that keep every chosen clause, at a value of the key that has never failed. */
+static int stray_passes(const study *s, const afz_key *key) {
+    const outcome *end = s->outcomes + s->count;
+    int count = 0;
+    for (const outcome *o = s->outcomes; o < end; o++) {
+        bool stray = !o->failed;
+        for (int k = 0; k < s->chosen_count; k++) stray &= !o->breaks[s->chosen[k]];
+        for (const outcome *other = s->outcomes; stray && other < end; other++)
+            stray = !other->failed || !afz_key_equal(key, &o->c, &other->c);
+        count += stray;
+    }
+    return count;
+}
+
+/* Where shaking a case often makes it pass, or passes stray, so may any change of its sizes. Then a
+ * rule that no clause states is at work, and of the sizes only a lower bound is believed. */
 static int support_needed(const study *s, int i) {
     const afz_clause *clause = &s->clauses[i];
     if (!clause->key || clause->key->type == AFZ_CHOICE) return LEAST_SUPPORT;
     const double passing = 1 - (s->still_failed + 1.0) / (s->shaken + 2);
     const int needed = (int)fmax(ceil(log(LUCK) / log(passing)), LEAST_SUPPORT);
     if (is_lower_bound(clause)) return needed;
-    return needed > 2 * LEAST_SUPPORT ? MOST_TRIALS : 2 * LEAST_SUPPORT;
+    const bool unruly = needed > 2 * LEAST_SUPPORT || stray_passes(s, clause->key) >= LEAST_SUPPORT;
+    return unruly ? MOST_TRIALS : 2 * LEAST_SUPPORT;
 }
 
 /* The clause to try the case without: each candidate once, and a chosen one until it has support.
  */
 static int next_clause(const study *s) {
     for (int k = 0; k < s->chosen_count; k++)
-        if (s->attempts[s->chosen[k]] < 2) return s->chosen[k];
+        if (s->attempts[s->chosen[k]] < 2 || s->faced[s->chosen[k]] != s->surprise)
+            return s->chosen[k];
     for (int i = 0; i < s->clause_count; i++)
         if (!s->struck[i] && s->attempts[i] == 0) return i;
     int next = -1;
@@ -167,17 +186,20 @@ static const afz_case *shaken_failure(study *s) {
     return some_failure(s);
 }
 
-/* A clause that cannot be given its support makes way for others. */
+/* A failure that struck off a chosen clause may have come by another road, so the clauses that take
+ * its place are tried on it. One that cannot be given its support makes way for others. */
 static void challenge(study *s, int i) {
     const afz_clause *clause = &s->clauses[i];
     const bool first = s->attempts[i]++ == 0;
     if (first && support(s, i) && !is_chosen(s, i)) return;
-    const afz_case *failure = first ? &s->outcomes[0].c : shaken_failure(s);
+    const bool faces = is_chosen(s, i) && s->faced[i] != s->surprise;
+    if (faces) s->faced[i] = s->surprise;
+    const afz_case *failure =
+        faces || first ? &s->outcomes[faces ? s->surprise : 0].c : shaken_failure(s);
     for (int proposal = 0; proposal < PROPOSALS && !s->struck[i]; proposal++) {
         afz_case c = proposal < PROPOSALS / 2 ? *failure : *some_failure(s);
         const afz_case before = c;
-        afz_clause_break(&c, clause, s->lab->domain, proposal == 0 && s->attempts[i] <= 2,
-                         &s->random);
+        afz_clause_break(&c, clause, s->lab->domain, proposal ? 0 : s->attempts[i], &s->random);
         if (!settle(&c, s, i) || afz_clause_holds(clause, &c, 0) || !afz_case_differs(&c, &before))
             continue;
         observe(s, &c);

@@ -81,6 +81,14 @@ def test_conditions_are_stated(run, fault, case, conditions):
     assert conditions in rows_of(done.stdout)["when"]
 
 
+@pytest.mark.parametrize("mistake", ["thirds", "two_roads"])
+def test_no_remainder_is_stated_that_a_failing_case_lacks(run, mistakes, mistake):
+    """One fails at every third length, and the other at every length if it is causal."""
+    done = run("explain", "-k", f"{mistakes}:{mistake}", "nq=3 nk=30 d=16")
+    assert not re.search(r"nk % \d+ != 0", rows_of(done.stdout).get("when", ""))
+    assert rows_of(done.stdout)["cause"].startswith("the scale is multiplied by")
+
+
 def test_a_probe_shows_the_keys_that_a_row_attends_to(run):
     done = run("explain", "-k", "planted/right_window_lost", "nq=9 nk=9 window=-1,0 softcap=9")
     found = re.search(

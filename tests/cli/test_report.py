@@ -169,3 +169,8 @@ def test_the_page_in_a_browser(run, made, tmp_path):
         titles = {chart["title"].partition(":")[0] for chart in seen["charts"]}
         assert titles >= {"out, by head and query", "Time", "Bias", "Error in ulps"}
         assert titles >= {f"Error against {x}" for x in ("time", "key count", "head size")}
+
+
+def test_a_long_name_leaves_no_line_of_spaces(run, tmp_path):
+    write_run(tmp_path / "long", [trial(kernel="k" * 70)])
+    assert not re.search(r" $", run("report", "long").stdout, re.MULTILINE)

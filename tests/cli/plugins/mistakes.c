@@ -13,7 +13,7 @@ enum { MAX_D = 128 };
     X(gap) X(padding_48) X(no_cap) X(no_bias) X(no_sink) X(lse_base2) X(mask_value) \
     X(stale_page) X(table_ignored) X(values_shifted) X(clipped) X(epsilon) X(reversed) \
     X(rectified) X(output_offset) X(every_16th) X(bias_of_next_row) X(cap_unscaled) X(rotated) \
-    X(lse_offset) X(odd_mask_value) X(top_left_exclusive)
+    X(lse_offset) X(odd_mask_value) X(top_left_exclusive) X(thirds) X(two_roads)
 /* clang-format on */
 
 #define NAME(name) #name,
@@ -56,6 +56,8 @@ static int is_visible(const row *r, int j) {
 }
 
 static double scale_of(const row *r) {
+    if (HAS(r, thirds) && r->nk % 3 == 0) return r->p->scale * 2;
+    if (HAS(r, two_roads) && (r->p->causal || r->nk % 16)) return r->p->scale * 1.25;
     if (HAS(r, scale_of_d)) return r->p->scale * sqrt(r->p->d / (r->p->d + 1.0));
     return r->p->scale * (HAS(r, scale_high) ? 1.03 : HAS(r, exp2) ? M_LN2 : 1);
 }
