@@ -63,7 +63,7 @@ static void probe(explainer *x) {
 static bool find_meaning(explainer *x, afz_freedom freedom) {
     const afz_specimens *specimens = &x->evidence.specimens;
     const afz_exhibit *exhibits[AFZ_MOST_SPECIMENS];
-    if (specimens->of[0]->exhibit.result.kind == AFZ_SPREAD) return false;
+    if (!specimens->count || specimens->of[0]->exhibit.result.kind == AFZ_SPREAD) return false;
     for (int i = 0; i < specimens->count; i++) exhibits[i] = &specimens->of[i]->exhibit;
     afz_match match = {0};
     if (freedom == AFZ_PROBED) probe(x);

@@ -18,6 +18,7 @@ from attnfuzz._loading import module_of
 from attnfuzz._phrases import fields_in, position, score_steps, visibility
 from attnfuzz._script_tensors import LAID_OUT, Tensors
 
+_MOST_PAIRS = 1 << 22
 _STAND_IN = """\
 # A stand-in for the decorator, so that the kernel's file imports without attnfuzz.
 sys.modules["attnfuzz"] = Mock(
@@ -58,6 +59,37 @@ _STRAY_READ = (
 )
 
 
+def _has_phrases(call: Call) -> bool:
+    unusual = (call.case.page_table, call.case.page_indices, call.case.k_descale, call.case.sinks)
+    return "exclusive" not in call.declared.conventions and all(x is None for x in unusual)
+
+
+def _changes_to_scores(case: Case) -> list[str]:
+    visible = visibility(case)
+    return score_steps(case) + [f"s = s.masked_fill(~({visible}), -inf)"] * bool(visible)
+
+
+def _whole_check(call: Call) -> list[str]:
+    """A stray read that faults under attnfuzz's guards may only fetch wrong values in a script."""
+    case = call.case
+    (nq, *other_nq), (nk, *other_nk) = set(case.host_q_lengths), set(case.host_lengths)
+    ragged = other_nq or other_nk or case.cu_seqlens_q is not None or nq != call.q.shape[2]
+    if ragged or not nk or call.pairs > _MOST_PAIRS or not _has_phrases(call):
+        return []
+    group = call.q.shape[1] // call.k.shape[1]
+    return [
+        f"kk, vv = (x[:, :, :{nk}].double().repeat_interleave({group}, 1) for x in (k, v))",
+        "s = scale * q.double() @ kk.mT",
+        "axes = [torch.arange(n, device=device) for n in s.shape]",
+        'b, h, i, j = torch.meshgrid(axes, indexing="ij")',
+        position(case, nq, nk),
+        *_changes_to_scores(case),
+        "error = (out.double() - s.softmax(-1).nan_to_num() @ vv).abs().max().item()",
+        'print("the largest error is", error)',
+        "assert error <= torch.finfo(out.dtype).eps ** 0.5 * vv.abs().max()  # half its digits",
+    ]
+
+
 def _reference(call: Call, tensor: str, index: list[int]) -> tuple[list[str], str]:
     """Return the lines that set `expected` in float64, if any can, and the element as given."""
     if call.gradients and tensor.startswith("d"):
@@ -70,16 +102,9 @@ def _reference(call: Call, tensor: str, index: list[int]) -> tuple[list[str], st
         row = f"{first_q} + i, h" if tensor == "out" else f"h, {first_q} + i"
         keys = f"{first_k}:{first_k + nk}, h // {call.q.shape[1] // call.k.shape[1]}"
     element = f"out[{row}, {index[3]}]" if tensor == "out" else f"lse[{row}]"
-    unusual = (case.page_table, case.page_indices, case.k_descale, case.sinks)
-    if (
-        tensor != "out"
-        or "exclusive" in call.declared.conventions
-        or any(x is not None for x in unusual)
-    ):
+    if tensor != "out" or not _has_phrases(call):
         return [], element
-    steps = score_steps(case)
-    if visible := visibility(case):
-        steps.append(f"s = s.masked_fill(~({visible}), -inf)")
+    steps = _changes_to_scores(case)
     if steps:
         steps[:0] = [position(case, nq, nk), f"j = torch.arange({nk}, device=device)"]
     return [
@@ -129,7 +154,9 @@ def _check(call: Call, order: _abi.Script, own: bool) -> tuple[list[str], list[s
         checks = [
             f"assert ({x}.shape, {x}.dtype, {x}.device.type) == ({wanted[x]})" for x in wanted
         ]
-        return [], ["torch.cuda.synchronize()"] * out.is_cuda + checks
+        return [], ["torch.cuda.synchronize()"] * out.is_cuda + checks + _whole_check(call) * (
+            kind == "crash"
+        )
     spoil = f"torch.full({tuple(out.shape)}, nan, dtype={out.dtype}, device=device)  # and free it"
     return [spoil] * (kind in ("unwritten", "stale", "unstable")), _value_check(call, order)
 

@@ -209,3 +209,15 @@ def test_a_fault_of_pytorch_has_a_script_that_shows_it(run, trials, tmp_path):
 
 def test_a_back_end_that_the_cpu_lacks(refused):
     assert "torch:cudnn needs a GPU" in refused("check", "-k", "torch:cudnn", env=WITHOUT_GPU)
+
+
+def test_the_script_of_a_crash_also_checks_the_values(run, trials, tmp_path, monkeypatch):
+    assert (
+        run("check", "-k", "mine.py:wraps_past_v", "nq=4 d=16 causal=1", "-o", "r").returncode == 1
+    )
+    (crash,) = trials("r")
+    assert crash["kind"] == "crash"
+    assert "AssertionError" in run_script(tmp_path / crash["script"]).stderr
+    monkeypatch.setenv("MENDED", "1")
+    assert "the largest error is" in (mended := run_script(tmp_path / crash["script"])).stdout
+    assert mended.returncode == 0

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import time
+import types
 
 import torch
 
@@ -146,3 +147,12 @@ def compiles(q, k, v, case):
         compiled.add(shape)
         time.sleep(float(os.environ["COMPILE_SECONDS"]))
     return plain(q, k, v, case)
+
+
+@cpu(features=["causal"])
+def wraps_past_v(q, k, v, case):
+    """It reads past V, which a guard stops. With no guard, rows in the wrong place are what shows."""
+    if isinstance(attnfuzz, types.ModuleType):
+        ctypes.string_at(v.data_ptr(), v.numel() * v.element_size() + 128)
+    visible = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril()
+    return attend(q, k, v if "MENDED" in os.environ else v.roll(1, 2), case.scale, visible)[0]
