@@ -151,7 +151,7 @@ def compiles(q, k, v, case):
 
 @cpu(features=["causal"])
 def wraps_past_v(q, k, v, case):
-    """It reads past V, which a guard stops. With no guard, rows in the wrong place are what shows."""
+    """It reads past V, which a guard stops. With no guard, its misplaced rows show."""
     if isinstance(attnfuzz, types.ModuleType):
         ctypes.string_at(v.data_ptr(), v.numel() * v.element_size() + 128)
     visible = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril()
