@@ -68,7 +68,7 @@ def test_check_takes_words_files_and_folders_and_runs_each_case_once(results, tm
     files = {"nq=2.case": 2, "cases/b.case": 4, "cases/a.case": 3, "cases/more/c.case": 5}
     for name, nq in (files | {"cases/notes.txt": 9}).items():
         (tmp_path / name).write_text(f"nq={nq}")
-    ran = results(*CHECK, "-k", "cpu_*", "nq=1", "nq=2.case", "cases", "nq=5|6")
+    ran = results(*CHECK, "-k", "cpu_*sh", "nq=1", "nq=2.case", "cases", "nq=5|6")
     assert column(ran, "nq") == ["1", "2", "3", "4", "5", "6"]
 
 
@@ -237,7 +237,7 @@ def test_a_corpus_grows_replays_and_is_minimised(run, results, tmp_path):
     command = [*FUZZ, "--corpus", "corpus"]
     results(*command, "--runs", 60, "--seed", 1)
     first = stored()
-    second_run = results(*command, "--runs", 200, "--seed", 2)
+    second_run = results(*command, "--runs", 900, "--seed", 2)
     grown = stored()
     assert 0 < len(first) < len(grown) and first.items() <= grown.items()
     assert set(cases(second_run[: len(first)])) == {t.splitlines()[1] for t in first.values()}

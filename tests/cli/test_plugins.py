@@ -93,7 +93,7 @@ def test_files_that_are_not_plugins(refused, cc, tmp_path):
     ("declarations", "cause"),
     [
         ({"later_version": 1}, "built for interface version 2, and this is version 1"),
-        ({"more_bytes": -8}, "not sizeof(afz_kernel)"),
+        ({"more_bytes": -16}, "not sizeof(afz_kernel)"),
         ({"more_bytes": 1 << 20}, "not sizeof(afz_kernel)"),
         ({"more_bytes": 8, "later_field": 1}, "need a later version of attnfuzz"),
         ({"name": ""}, "needs a name"),
