@@ -135,11 +135,12 @@ def test_zeros_fail_on_a_long_row(run, trials):
     assert largest_error < 1e-2  # so allclose at 1e-2 passes it
 
 
-def test_a_resumed_run_keeps_the_files_of_its_earlier_findings(run, trials, tmp_path):
+def test_a_resumed_run_keeps_its_earlier_finding_and_does_not_repeat_it(run, trials, tmp_path):
     fuzz = ["fuzz", "-k", "planted/tail_unmasked", "--seed", 1, "-o", "run"]
     run(*fuzz, "--runs", 20)
-    run(*fuzz, "--runs", 60, "--resume")
-    first, second = findings(trials("run"))
-    assert first["signature"] == second["signature"]
-    assert first["finding"] != second["finding"]
+    (first,) = findings(trials("run"))
+    failures = sum(trial["verdict"] == "fail" for trial in trials("run"))
+    assert run(*fuzz, "--runs", 200, "--resume").returncode == 1
+    assert sum(trial["verdict"] == "fail" for trial in trials("run")) > failures
+    assert findings(trials("run")) == [first]
     assert first["case"] in (tmp_path / "run" / first["finding"]).read_text()
