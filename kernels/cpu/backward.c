@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PITCH = AFZ_MAX_KEYS + AFZ_LANES, FIRST_TILE_ROWS = 64 };
+enum { FIRST_TILE_ROWS = 64 };
 
 /* The loop's block holds dO in the place of the output, and P in that of the scores. */
 typedef struct pass {
@@ -74,7 +74,7 @@ static void differentiate(pass *x, int r) {
     afz_block *block = &x->loop.block;
     float *weights = afz_matrix_row(block->scores, r);
     float *ds = afz_matrix_row(x->ds, r);
-    float tangent[AFZ_MAX_KEYS] = {0};
+    float tangent[AFZ_MAX_TILE] = {0};
     if (p->softcap > 0 && !has(x, BACKWARD_CAP_DERIVATIVE)) {
         for (int j = 0; j < block->width; j++) tangent[j] = weights[j] * block->scale;
         afz_vector_tanh(tangent, block->width, p->softcap);
@@ -156,7 +156,7 @@ static void run_block(pass *x) {
     end_block(x);
 }
 
-static void read_problem(pass *x, afz_recipe *scoring, const afz_problem *problem) {
+static void read_problem(pass *x, afz_loop_recipe *scoring, const afz_problem *problem) {
     afz_problem p = *problem;
     x->recipe = problem->context;
     *scoring = x->recipe->forward;
@@ -172,13 +172,13 @@ static void read_problem(pass *x, afz_recipe *scoring, const afz_problem *proble
 /* Returns the memory of the pass's own matrices, to be freed. */
 static float *allocate(pass *x) {
     const int d = afz_lanes_pad(x->loop.problem.d), dv = afz_lanes_pad(x->loop.problem.dv);
-    const int dq = AFZ_LOOP_ROWS * d, ds = AFZ_LOOP_ROWS * PITCH,
-              turned = AFZ_MAX_KEYS * AFZ_LOOP_ROWS;
-    const size_t floats = dq + ds + turned + AFZ_MAX_KEYS * (d > dv ? d : dv);
+    const int dq = AFZ_LOOP_ROWS * d, ds = AFZ_LOOP_ROWS * AFZ_TILE_PITCH,
+              turned = AFZ_MAX_TILE * AFZ_LOOP_ROWS;
+    const size_t floats = dq + ds + turned + AFZ_MAX_TILE * (d > dv ? d : dv);
     float *memory = aligned_alloc(AFZ_LANES * sizeof *memory, floats * sizeof *memory);
     if (!memory) return NULL;
     x->dq = (afz_matrix){memory, d};
-    x->ds = (afz_matrix){x->dq.at + dq, PITCH};
+    x->ds = (afz_matrix){x->dq.at + dq, AFZ_TILE_PITCH};
     x->turned = (afz_matrix){x->ds.at + ds, AFZ_LOOP_ROWS};
     x->part.at = x->turned.at + turned;
     return memory;
@@ -187,7 +187,7 @@ static float *allocate(pass *x) {
 int afz_backward_launch(const afz_problem *problem, void *stream) {
     (void)stream;
     pass x;
-    afz_recipe scoring;
+    afz_loop_recipe scoring;
     read_problem(&x, &scoring, problem);
     const size_t bytes = afz_backward_place_sums(&x.sums, problem);
     const size_t kept = has(&x, BACKWARD_DIRTY_SUMS) ? sizeof(float) * problem->hq : 0;

@@ -27,8 +27,8 @@ typedef enum afz_backward_fault {
 
 /* A kernel's `context`. All zeros is FlashAttention's backward pass. */
 typedef struct afz_backward_recipe {
-    afz_recipe forward;  /* first, as the forward pass reads the context too */
-    afz_fault rescoring; /* a fault that the scores have only when they are made again */
+    afz_loop_recipe forward; /* first, as the forward pass reads the context too */
+    afz_fault rescoring;     /* a fault that the scores have only when they are made again */
     bool grad_rounded_p, grad_partials, grad_accumulator;
     afz_backward_fault fault;
 } afz_backward_recipe;

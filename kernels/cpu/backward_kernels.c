@@ -11,10 +11,6 @@
 #define PLANTED(NAME, SUMMARY) KERNEL("planted/bwd_" NAME, SUMMARY), .formats = HALF
 #define RECIPE(...) .context = (&(const afz_backward_recipe){__VA_ARGS__})
 
-#define EVERY_MEANING                                                                              \
-    "align=bottom-right|top-left alibi=absolute|signed table=dense|csr "                           \
-    "descale=tensor|head|batch deterministic batch_invariant"
-
 static const afz_kernel kernels[] = {
     {KERNEL("cpu_flash_bwd", "both passes, with flash_bwd's roundings; every feature"),
      .formats = WIDE, .features = EVERYTHING " kv_dtype grad", .conventions = EVERY_MEANING,

@@ -49,7 +49,7 @@ static void store_bias(const afz_tensor *to, const afz_tensor *sums) {
 
 void afz_backward_store_sums(const afz_backward_sums *sums, const afz_problem *problem) {
     const afz_problem *p = problem;
-    const bool scaled_q = ((const afz_recipe *)p->context)->scaled_q;
+    const bool scaled_q = ((const afz_loop_recipe *)p->context)->scaled_q;
     for (int b = 0; b < p->b; b++) {
         if (afz_backward_has(p, BACKWARD_EMPTY_ENTRY) && p->q_lengths[b] == 0) continue;
         for (int h = 0; h < p->hkv; h++) {

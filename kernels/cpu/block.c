@@ -5,10 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    TILE_PITCH = AFZ_MAX_KEYS + AFZ_LANES, /* no power of two, so that rows spread over the cache */
-    FEW_ROWS = 4                           /* under this, transposing K costs more than it saves */
-};
+enum { FEW_ROWS = 4 }; /* under this, transposing K costs more than it saves */
 
 static int64_t min64(int64_t x, int64_t y) {
     return x < y ? x : y;
@@ -39,8 +36,8 @@ bool afz_block_init(afz_block *block, const afz_problem *problem, int height) {
         int64_t rows, pitch;
     } parts[] = {
         {&block->q, rows, d},          {&block->out, rows, dv},
-        {&block->k, AFZ_MAX_KEYS, d},  {&block->k_transposed, d, TILE_PITCH},
-        {&block->v, AFZ_MAX_KEYS, dv}, {&block->scores, rows, TILE_PITCH},
+        {&block->k, AFZ_MAX_TILE, d},  {&block->k_transposed, d, AFZ_TILE_PITCH},
+        {&block->v, AFZ_MAX_TILE, dv}, {&block->scores, rows, AFZ_TILE_PITCH},
     };
     const size_t count = sizeof parts / sizeof *parts;
     size_t floats = 0;
@@ -198,7 +195,7 @@ void afz_block_multiply_values(afz_block *block, afz_product *product) {
 
 AFZ_VECTORISED void afz_scores_add_bias(afz_block *block, int r, int64_t offset) {
     float *scores = afz_matrix_row(block->scores, r);
-    float bias[AFZ_MAX_KEYS];
+    float bias[AFZ_MAX_TILE];
     afz_matrix_load((afz_matrix){bias, block->width}, &block->problem->bias, &offset, 1,
                     block->keys);
 #pragma omp simd
@@ -219,7 +216,7 @@ AFZ_VECTORISED void afz_scores_add_alibi(afz_block *block, int r, float slope) {
 
 AFZ_VECTORISED void afz_scores_apply_mask(afz_block *block, int r, int64_t offset, float hidden) {
     float *scores = afz_matrix_row(block->scores, r);
-    float keeps[AFZ_MAX_KEYS];
+    float keeps[AFZ_MAX_TILE];
     afz_matrix_load((afz_matrix){keeps, block->width}, &block->problem->mask, &offset, 1,
                     block->keys);
 #pragma omp simd

@@ -5,7 +5,10 @@
 
 #include "kernels/cpu/vectors.h"
 
-enum { AFZ_MAX_ROWS = 128, AFZ_MAX_KEYS = 128 };
+enum { AFZ_MAX_ROWS = 128, AFZ_MAX_TILE = 128 };
+
+/* No power of two, so that rows spread over the cache. */
+enum { AFZ_TILE_PITCH = AFZ_MAX_TILE + AFZ_LANES };
 
 /* The keys in [begin, end) but not in [gap_begin, gap_end), which lies between the first keys and
  * the window. */

@@ -1,6 +1,7 @@
 /* cpu_flash: tiled online softmax, with every value in float32 until the output is stored. */
 #include "kernels/builtin.h"
 #include "kernels/cpu/walk.h"
+#include "kernels/cpu/words.h"
 
 #include <math.h>
 
@@ -59,11 +60,11 @@ const afz_kernel *afz_cpu_flash_kernel(int index) {
         .version = AFZ_INTERFACE_VERSION,
         .size = sizeof(afz_kernel),
         .name = "cpu_flash",
-        .summary = "online softmax in float32, vectorised; every feature",
+        .summary = "online softmax in float32, vectorised; every forward feature",
         .device = AFZ_CPU,
-        .formats = "f32 f16 bf16 e4m3 e5m2",
-        .features = AFZ_WALK_FEATURES " kv_dtype",
-        .conventions = AFZ_WALK_CONVENTIONS,
+        .formats = WIDE " " BYTE,
+        .features = EVERYTHING " kv_dtype",
+        .conventions = EVERY_MEANING,
         .contract = "f32",
         .launch = launch,
     };

@@ -13,21 +13,9 @@
 #define AFZ_VECTORISED __attribute__((flatten))
 #endif
 
-static inline uint32_t bits_of(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-static inline float float_of(uint32_t bits) {
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 static inline float pick(int condition, float yes, float no) {
     const uint32_t mask = 0U - (uint32_t)condition;
-    return float_of((bits_of(yes) & mask) | (bits_of(no) & ~mask));
+    return afz_bits_float_((afz_float_bits_(yes) & mask) | (afz_float_bits_(no) & ~mask));
 }
 
 static inline float larger(float x, float y) {

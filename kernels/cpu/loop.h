@@ -17,8 +17,8 @@ typedef enum afz_p_format { AFZ_P_AS_Q, AFZ_P_F32, AFZ_P_BF16 } afz_p_format;
 typedef enum afz_arrival { AFZ_IN_ORDER, AFZ_COUNTED, AFZ_COUNTED_AND_RESET } afz_arrival;
 
 /* A kernel's `context`. All zeros is FlashAttention's forward pass, in tiles of 64 keys. */
-typedef struct afz_recipe {
-    int tile; /* at most AFZ_MAX_KEYS; a variant's first parameter comes before it */
+typedef struct afz_loop_recipe {
+    int tile; /* at most AFZ_MAX_TILE; a variant's first parameter comes before it */
     afz_tile_order order;
     bool two_pass; /* finds the maximum and the sum before it touches V */
     int splits;    /* the most parts in a row */
@@ -37,10 +37,10 @@ typedef struct afz_recipe {
     bool poly_exp, tanh_approx, flush;
 
     afz_fault faults[AFZ_MAX_FAULTS];
-} afz_recipe;
+} afz_loop_recipe;
 
 typedef struct afz_loop {
-    const afz_recipe *recipe;
+    const afz_loop_recipe *recipe;
     afz_problem problem; /* as this kernel reads it */
     afz_block block;
     int64_t block_index;
@@ -61,7 +61,7 @@ static inline bool afz_loop_has(const afz_loop *loop, afz_fault fault) {
 #define AFZ_LOOP_KERNEL(NAME, SUMMARY)                                                             \
     .version = AFZ_INTERFACE_VERSION, .size = sizeof(afz_kernel), .name = (NAME),                  \
     .summary = (SUMMARY), .workspace_size = afz_loop_workspace_size, .launch = afz_loop_launch
-#define AFZ_RECIPE(...) .context = (&(const afz_recipe){__VA_ARGS__})
+#define AFZ_RECIPE(...) .context = (&(const afz_loop_recipe){__VA_ARGS__})
 
 /* loop.c */
 int afz_loop_launch(const afz_problem *problem, void *stream);

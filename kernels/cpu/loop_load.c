@@ -1,13 +1,10 @@
 /* How the loop brings in Q, and each tile of K and V. */
 #include "kernels/cpu/loop.h"
 
-#include <float.h>
 #include <math.h>
 
 void afz_flush_subnormals(float *x, int n, int dtype) {
-    const float least_normal = dtype == AFZ_E4M3                       ? 0x1p-6F
-                               : dtype == AFZ_F16 || dtype == AFZ_E5M2 ? 0x1p-14F
-                                                                       : FLT_MIN;
+    const float least_normal = ldexpf(1, afz_least_exponent(dtype));
 #pragma omp simd
     for (int c = 0; c < n; c++) x[c] = fabsf(x[c]) < least_normal ? 0 : x[c];
 }
@@ -59,7 +56,7 @@ static void misaddress(const afz_loop *loop, int64_t *offsets, const afz_tensor 
 static void load_rows(afz_loop *loop, afz_matrix to, const afz_tensor *from, int channels,
                       int read) {
     const afz_block *block = &loop->block;
-    int64_t offsets[AFZ_MAX_KEYS];
+    int64_t offsets[AFZ_MAX_TILE];
     afz_block_key_offsets(offsets, block, from, block->first_key, read);
     for (int j = read; j < block->keys; j++) offsets[j] = AFZ_NO_ROW;
     misaddress(loop, offsets, from, read);

@@ -59,7 +59,7 @@ static void misremember(const afz_loop *loop, afz_problem *p) {
 }
 
 void afz_loop_read(afz_loop *loop, const afz_problem *problem) {
-    const afz_recipe *recipe = problem->context;
+    const afz_loop_recipe *recipe = problem->context;
     afz_problem *p = &loop->problem;
     *p = *problem;
     loop->recipe = recipe;

@@ -1,5 +1,4 @@
 /* From a row of products to a row of scores: scale, cap, bias, ALiBi, masks. */
-#include "kernels/cpu/lanes.h"
 #include "kernels/cpu/loop.h"
 
 #include <float.h>
@@ -18,7 +17,7 @@ static void scale(const afz_loop *loop, float *scores, float factor) {
 
 /* To 11 significant bits: the most error that tanh.approx is documented to have. */
 static float coarsen(float x) {
-    return float_of((bits_of(x) + 0x1000U) & ~0x1FFFU);
+    return afz_bits_float_((afz_float_bits_(x) + 0x1000U) & ~0x1FFFU);
 }
 
 static void cap(const afz_loop *loop, float *scores) {

@@ -17,7 +17,7 @@ typedef struct workspace_layout {
 } workspace_layout;
 
 static workspace_layout layout_of(const afz_problem *p) {
-    const afz_recipe *recipe = p->context;
+    const afz_loop_recipe *recipe = p->context;
     const size_t counts =
         recipe->arrival == AFZ_IN_ORDER ? 0 : (size_t)afz_block_count(p, AFZ_LOOP_ROWS);
     const size_t rows = (size_t)p->nq * (size_t)(p->hq / p->hkv);
@@ -27,7 +27,7 @@ static workspace_layout layout_of(const afz_problem *p) {
 }
 
 size_t afz_loop_workspace_size(const afz_problem *problem) {
-    const afz_recipe *recipe = problem->context;
+    const afz_loop_recipe *recipe = problem->context;
     const workspace_layout layout = layout_of(problem);
     return layout.counts_size + (size_t)recipe->splits * layout.part_size;
 }
@@ -41,7 +41,7 @@ static partial *partial_at(const afz_loop *loop, int part, int r) {
 /* The plan is each entry's number of parts: one for every 100 keys, as far as the recipe allows. */
 int afz_loop_plan(void **state, const afz_problem *problem, void *stream) {
     (void)stream;
-    const afz_recipe *recipe = problem->context;
+    const afz_loop_recipe *recipe = problem->context;
     int *parts = malloc((size_t)problem->b * sizeof *parts);
     if (!parts) return ENOMEM;
     for (int entry = 0; entry < problem->b; entry++) {

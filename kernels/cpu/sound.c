@@ -36,9 +36,7 @@ static const afz_kernel kernels[] = {
      .conventions = "empty_rows=any deterministic batch_invariant",
      AFZ_RECIPE(.two_pass = true, .empty_rows_nan = true)},
     {SOUND("eager", "rounds as unfused attention does: the scores, and P once it is normalised"),
-     .formats = WIDE " " BYTE, .features = EVERYTHING " kv_dtype",
-     .conventions = "align=bottom-right|top-left alibi=absolute|signed table=dense|csr "
-                    "descale=tensor|head|batch deterministic batch_invariant",
+     .formats = WIDE " " BYTE, .features = EVERYTHING " kv_dtype", .conventions = EVERY_MEANING,
      .contract = "flash rounded_scores normalised_p",
      AFZ_RECIPE(.two_pass = true, .rounded_scores = true, .normalised_p = true)},
     {SOUND("split_lse", "up to 8 planned parts merged by LSE, with the conventions of FlashInfer"),

@@ -206,12 +206,12 @@ static inline float split_exp(int32_t *n, float x) {
     series = fmaf(r, series, 1.0F / 24);
     series = fmaf(r, series, 1.0F / 6);
     series = fmaf(r, series, 1.0F / 2);
-    *n = (int32_t)(bits_of(shifted) - bits_of(integers));
+    *n = (int32_t)(afz_float_bits_(shifted) - afz_float_bits_(integers));
     return fmaf(r * r, series, r);
 }
 
 static inline float power_of_two(int32_t n) {
-    return float_of(((uint32_t)n + 127U) << 23);
+    return afz_bits_float_(((uint32_t)n + 127U) << 23);
 }
 
 static inline float lane_exp(float x) {

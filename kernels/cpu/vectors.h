@@ -15,6 +15,11 @@ static inline int afz_lanes_pad(int n) {
     return (n + AFZ_LANES - 1) / AFZ_LANES * AFZ_LANES;
 }
 
+/* The least exponent of a normal value. */
+static inline int afz_least_exponent(int dtype) {
+    return dtype == AFZ_E4M3 ? -6 : dtype == AFZ_F16 || dtype == AFZ_E5M2 ? -14 : -126;
+}
+
 /* Element [i][j] is at[i pitch + j]. The pitch is a multiple of AFZ_LANES. */
 typedef struct afz_matrix {
     float *at;

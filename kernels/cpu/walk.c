@@ -39,7 +39,7 @@ bool afz_walk_next_tile(afz_block *block, int tile) {
     while (first < block->span.end && !afz_span_meets(block->span, first, tile)) first += tile;
     const int64_t left = block->span.end - first;
     if (left <= 0) return false;
-    int64_t offsets[AFZ_MAX_KEYS];
+    int64_t offsets[AFZ_MAX_TILE];
     afz_block_set_tile(block, first, left < tile ? (int)left : tile);
     afz_block_key_offsets(offsets, block, &p->k, first, block->keys);
     afz_matrix_load(block->k, &p->k, offsets, block->keys, p->d);

@@ -4,14 +4,6 @@
 
 #include "kernels/cpu/block.h"
 
-/* All that these steps take, as a kernel declares it. */
-#define AFZ_WALK_FEATURES                                                                          \
-    "gqa scale causal window chunk first_keys mask bias softcap alibi sinks lse dv lengths "       \
-    "query_lengths packed paged out_dtype strides channel_strides"
-#define AFZ_WALK_CONVENTIONS                                                                       \
-    "align=bottom-right|top-left alibi=absolute|signed table=dense|csr "                           \
-    "descale=tensor|head|batch deterministic batch_invariant"
-
 /* Calls `attend` on each block of `height` rows, with its queries loaded and its output zero. Uses
  * threads if that is `least_work` multiply-adds or more. Returns 0 or an error code. */
 int afz_walk_blocks(const afz_problem *problem, int height, double least_work,

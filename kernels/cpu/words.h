@@ -1,4 +1,4 @@
-/* Lists of formats and features that many of the loop's kernels declare. */
+/* Lists of formats, features and conventions that many CPU kernels declare. */
 #ifndef AFZ_KERNELS_CPU_WORDS_H
 #define AFZ_KERNELS_CPU_WORDS_H
 
@@ -11,5 +11,9 @@
 #define MASKED PLAIN " mask bias softcap dv strides"
 #define SERVING PLAIN " softcap sinks lengths paged strides"
 #define EVERYTHING PREFILL " chunk first_keys mask bias sinks paged out_dtype channel_strides"
+
+#define EVERY_MEANING                                                                              \
+    "align=bottom-right|top-left alibi=absolute|signed table=dense|csr "                           \
+    "descale=tensor|head|batch deterministic batch_invariant"
 
 #endif

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/flash_bwd/plan.cuh"
 
 namespace afz::flash_bwd {
@@ -90,13 +91,13 @@ int backward(const afz_problem *p, void *stream) {
     const int index = int(p->params[0]);
     const bool dense = p->mask.data || p->bias.data;
     const Entry kernel = (p->q.dtype == AFZ_F16 ? f16_entry : bf16_entry)(index, p->d, dense);
-    const size_t bytes = shapes[index].shared_bytes(p->d);
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(bytes));
 
-    const auto queue = cudaStream_t(stream);
-    start_sums(plan, queue);
-    kernel<<<p->b * p->hkv * plan.walkers, 2 * shapes[index].keys, bytes, queue>>>(plan);
-    finish_sums(plan, queue);
+    start_sums(plan, cudaStream_t(stream));
+    const int status =
+        start_kernel(kernel, plan, p->b * p->hkv * plan.walkers, 2 * shapes[index].keys,
+                     shapes[index].shared_bytes(p->d), stream);
+    if (status) return status;
+    finish_sums(plan, cudaStream_t(stream));
     return cudaGetLastError();
 }
 

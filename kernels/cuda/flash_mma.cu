@@ -6,6 +6,7 @@
  * else that is chosen here. */
 #include "kernels/builtin.h"
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/flash_mma/plan.cuh"
 
 namespace afz::flash_mma {
@@ -60,7 +61,7 @@ int choose(const afz_problem *p) {
 
 const char *decline(const afz_problem *p) {
     if (const char *reason = Card::current().lacks(oldest_sm)) return reason;
-    const int shape = shape_for(*p, p->params ? p->params : variants[choose(p)].params);
+    const int shape = shape_for(*p, p->params);
     if (shape < 0) return "tiles of this head size do not fit in this GPU's shared memory";
     if (blocks_for(*p, shapes[shape]) > most_blocks) return "more than 2^31 - 1 blocks";
     return Geometry::decline(*p);
@@ -68,16 +69,10 @@ const char *decline(const afz_problem *p) {
 
 int launch(const afz_problem *p, void *stream) {
     const int index = shape_for(*p, p->params);
-    if (index < 0) return cudaErrorInvalidConfiguration;
     const Shape &shape = shapes[index];
-    const unsigned blocks = unsigned(blocks_for(*p, shape));
-    if (blocks == 0) return cudaSuccess;
-
     const Entry kernel = p->q.dtype == AFZ_F16 ? f16_entry(index) : bf16_entry(index);
-    const size_t bytes = shape.shared_bytes(p->d);
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, int(bytes));
-    kernel<<<blocks, 32 * shape.warps, bytes, cudaStream_t(stream)>>>(plan_for(*p, shape));
-    return cudaGetLastError();
+    return start_kernel(kernel, plan_for(*p, shape), unsigned(blocks_for(*p, shape)),
+                        32 * shape.warps, shape.shared_bytes(p->d), stream);
 }
 
 afz_kernel declare() {

@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/flash_wgmma/launch.cuh"
 
 /* A weight's exponent is one fused multiply-add, whose offset has an ulp of 1/8 at the largest

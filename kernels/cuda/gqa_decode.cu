@@ -6,6 +6,7 @@
  * float32, and P is rounded once to the format of Q. */
 #include "kernels/builtin.h"
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/gqa_decode/plan.cuh"
 
 namespace afz::gqa_decode {

@@ -5,6 +5,7 @@
  * format of Q. Where a row is cut depends on the whole batch and on the GPU, but not on timing. */
 #include "kernels/builtin.h"
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/lean/plan.cuh"
 
 namespace afz::lean {
@@ -60,11 +61,8 @@ size_t workspace_size(const afz_problem *p) {
 int launch(const afz_problem *p, void *stream) {
     const Launch launch(*p, p->params);
     const Entry &entry = launch.entry;
-    cudaFuncSetAttribute(entry.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                         entry.shared_bytes);
-    entry.kernel<<<launch.blocks, entry.threads, entry.shared_bytes, cudaStream_t(stream)>>>(
-        launch.plan);
-    return cudaGetLastError();
+    return start_kernel(entry.kernel, launch.plan, launch.blocks, entry.threads, entry.shared_bytes,
+                        stream);
 }
 
 afz_kernel declare() {

@@ -4,6 +4,7 @@
  *
  * It meets the contract `flash`: P is rounded once to the format of Q, and all else is float32. */
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/masked_split/kernel.cuh"
 
 namespace afz::masked_split {
@@ -34,9 +35,8 @@ struct Sizes {
     explicit Sizes(const afz_problem &p) {
         constexpr int least_keys = 128; /* of a part */
         constexpr int barrier_bytes = 128;
-        const int64_t *params = p.params ? p.params : variants[choose(&p)].params;
-        side = int(params[0]);
-        instructions = Instructions(params[1]);
+        side = int(p.params[0]);
+        instructions = Instructions(p.params[1]);
         sight.heads = p.mask.data && p.mask.stride[1] ? p.hq : 1;
         sight.query_tiles = int(tiles_in(p.nq, side));
         sight.words = int(tiles_in(p.nk, 32 * unit_keys));

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/problem.cuh"
 
 namespace afz::naive {

@@ -1,11 +1,12 @@
-/* Planted faults on the GPU. One small float32 kernel, which is right but for the
- * lines that name a fault. */
+/* Planted faults on the GPU. One small float32 kernel, which is right but for the lines that name a
+ * fault. */
 #include <algorithm>
 #include <array>
 #include <cfloat>
 #include <cmath>
 
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/problem.cuh"
 
 namespace afz::planted {

@@ -1,12 +1,11 @@
-/* What the CUDA kernels share: indices, warp reductions, and which keys a position sees. */
+/* Finds the way in a problem: tiles, indices, and which keys a position sees. */
 #ifndef AFZ_KERNELS_CUDA_PROBLEM_CUH
 #define AFZ_KERNELS_CUDA_PROBLEM_CUH
 
-#include "kernels/cuda/ptx.cuh"
+#include "kernels/cuda/common/warp.cuh"
 
 namespace afz {
 
-constexpr unsigned whole_warp = 0xFFFFFFFFU;
 constexpr int64_t most_blocks = INT32_MAX; /* along a grid's first axis */
 
 __host__ __device__ constexpr int64_t tiles_in(int64_t length, int tile) {
@@ -16,27 +15,6 @@ __host__ __device__ constexpr int64_t tiles_in(int64_t length, int tile) {
 /* The index of element [b][h][i][c]. */
 AFZ_DEVICE int64_t index_of(const afz_tensor &t, int64_t b, int64_t h, int64_t i, int64_t c = 0) {
     return b * t.stride[0] + h * t.stride[1] + i * t.stride[2] + c * t.stride[3];
-}
-
-AFZ_DEVICE float warp_max(float x) {
-    for (int step = 16; step > 0; step /= 2) x = fmaxf(x, __shfl_xor_sync(whole_warp, x, step));
-    return x;
-}
-
-AFZ_DEVICE float warp_sum(float x) {
-    for (int step = 16; step > 0; step /= 2) x += __shfl_xor_sync(whole_warp, x, step);
-    return x;
-}
-
-/* A kernel with no declaration but its name; zero is every field's default. */
-inline afz_kernel cuda_kernel(const char *name, const char *summary) {
-    afz_kernel kernel = {};
-    kernel.version = AFZ_INTERFACE_VERSION;
-    kernel.size = sizeof kernel;
-    kernel.name = name;
-    kernel.summary = summary;
-    kernel.device = AFZ_CUDA;
-    return kernel;
 }
 
 /* The keys that one position sees: those in [begin, end), but for those in [gap, window).

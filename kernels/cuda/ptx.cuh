@@ -19,6 +19,13 @@ AFZ_DEVICE int compiled_sm() {
 #endif
 }
 
+/* Code for sm_90a alone has wgmma. The PTX that later cards run is for plain sm_90, and has not. */
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+constexpr bool compiled_wgmma = true;
+#else
+constexpr bool compiled_wgmma = false;
+#endif
+
 } // namespace afz
 
 namespace afz::ptx {

@@ -4,6 +4,7 @@
  * It meets the contract `flash p=f32`: only Q K^T may run on tensor cores. P, its product with V
  * and the parts stay in float32. */
 #include "kernels/builtin.h"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/split_window/kernel.cuh"
 
 namespace afz::split_window {
@@ -31,7 +32,7 @@ int part_count(const afz_problem &p) {
 }
 
 const char *decline(const afz_problem *p) {
-    const bool mma = p->params && p->params[0] == on_mma;
+    const bool mma = p->params[0] == on_mma;
     const int oldest = mma ? MmaQueries<64>::oldest_sm : FmaQueries<64>::oldest_sm;
     if (const char *reason = Card::current().lacks(oldest)) return reason;
     return Parts::rows(*p) > Geometry::unbounded ? "more than 2^30 rows" : Geometry::decline(*p);

@@ -26,7 +26,7 @@ static inline double power_of_two(int64_t exponent) {
 }
 
 static inline int32_t exponent_of(float x) {
-    return (int32_t)(bits_of(x) >> 23 & 0xFF) - 127;
+    return (int32_t)(afz_float_bits_(x) >> 23 & 0xFF) - 127;
 }
 
 static inline double to_whole(double x, afz_rounding rounding) {

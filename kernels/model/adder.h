@@ -11,11 +11,6 @@ typedef struct afz_dots {
     float a[AFZ_DEPTH][AFZ_LANES], b[AFZ_DEPTH][AFZ_LANES], c[AFZ_LANES], d[AFZ_LANES];
 } afz_dots;
 
-/* The least exponent of a normal value. */
-static inline int afz_least_exponent(int dtype) {
-    return dtype == AFZ_E4M3 ? -6 : dtype == AFZ_F16 || dtype == AFZ_E5M2 ? -14 : -126;
-}
-
 static inline float afz_tf32_of(float x) {
     return afz_bits_float_(afz_float_bits_(x) & ~0x1FFFU);
 }

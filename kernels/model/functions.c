@@ -25,8 +25,8 @@ static inline double power_of(float x) {
 #pragma GCC unroll 10
     for (int k = 10; k > 0; k--) sum = 1 + sum * rest * (1.0 / k);
     const int32_t half = (int32_t)whole / 2;
-    return sum * float_of((uint32_t)(127 + half) << 23) *
-           float_of((uint32_t)(127 + (int32_t)whole - half) << 23);
+    return sum * afz_bits_float_((uint32_t)(127 + half) << 23) *
+           afz_bits_float_((uint32_t)(127 + (int32_t)whole - half) << 23);
 }
 
 AFZ_VECTORISED void afz_approximate(float *x, int n, const afz_profile *profile,

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/lanes.h"
 #include "kernels/cpu/walk.h"
+#include "kernels/cpu/words.h"
 #include "kernels/model/adder.h"
 #include "kernels/model/functions.h"
 
@@ -140,8 +141,8 @@ void afz_model_make(afz_model *model, const afz_profile *profile, const char *na
         .summary = "online softmax in a profile's arithmetic",
         .device = AFZ_CPU,
         .formats = model->formats,
-        .features = AFZ_WALK_FEATURES,
-        .conventions = AFZ_WALK_CONVENTIONS,
+        .features = EVERYTHING " kv_dtype",
+        .conventions = EVERY_MEANING,
         .contract = "flash by_format p_scale=256 tanh_approx",
         .context = &model->profile,
         .launch = launch,

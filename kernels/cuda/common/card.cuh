@@ -2,7 +2,6 @@
 #ifndef AFZ_KERNELS_CUDA_COMMON_CARD_CUH
 #define AFZ_KERNELS_CUDA_COMMON_CARD_CUH
 
-#include <climits>
 #include <cstddef>
 
 namespace afz {
@@ -10,15 +9,19 @@ namespace afz {
 struct Card {
     int sm;          /* the card's architecture, as in 90 */
     int compiled_sm; /* that of the code which this build runs on it, or 0 if it holds none */
+    bool has_wgmma;  /* in that code */
     int processors;
     size_t shared_limit; /* the most bytes of shared memory that one block may ask for */
 
     /* The calling thread's device. */
     static const Card &current();
 
-    /* Why a kernel whose instructions exist from sm_`oldest` to sm_`newest` cannot run here, or
-     * NULL. The text lasts until this thread's next call. */
-    const char *lacks(int oldest, int newest = INT_MAX) const;
+    /* Why a kernel whose instructions exist from sm_`oldest` on cannot run here, or NULL. The text
+     * lasts until this thread's next call. */
+    const char *lacks(int oldest) const;
+
+    /* The same for one that needs wgmma. */
+    const char *lacks_wgmma() const;
 };
 
 } // namespace afz

@@ -4,8 +4,9 @@
 #ifndef AFZ_KERNELS_CUDA_COMMON_PRODUCTS_CUH
 #define AFZ_KERNELS_CUDA_COMMON_PRODUCTS_CUH
 
+#include "kernels/cuda/common/async.cuh"
 #include "kernels/cuda/common/card.cuh"
-#include "kernels/cuda/flash_wgmma/wgmma.cuh"
+#include "kernels/cuda/common/wgmma.cuh"
 
 namespace afz {
 
@@ -14,11 +15,6 @@ constexpr int warp_rows = 16;
 /* The first of this warp's rows in its block. */
 AFZ_DEVICE int warp_row() {
     return threadIdx.x / 32 * warp_rows;
-}
-
-/* Tells the compiler that every lane of the warp has the same x. */
-AFZ_DEVICE unsigned uniform(unsigned x) {
-    return __shfl_sync(whole_warp, x, 0);
 }
 
 /* The number of this thread's four warps. */
@@ -30,7 +26,7 @@ enum Instructions { on_mma, on_wgmma };
 
 /* Why this GPU cannot run the products, or NULL. */
 inline const char *card_lacks(Instructions instructions) {
-    return instructions == on_wgmma ? Card::current().lacks(90, 90) : Card::current().lacks(80);
+    return instructions == on_wgmma ? Card::current().lacks_wgmma() : Card::current().lacks(80);
 }
 
 template <afz_dtype Format, Instructions> struct Products;
@@ -66,18 +62,12 @@ template <afz_dtype Format> struct Products<Format, on_mma> {
 
 /* Four warps work together, and the tiles must start at multiples of 1,024 bytes. */
 template <afz_dtype Format> struct Products<Format, on_wgmma> {
-    using Descriptor = flash_wgmma::Descriptor;
-
     static AFZ_DEVICE bool compiled() {
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-        return true;
-#else
-        return false;
-#endif
+        return compiled_wgmma;
     }
 
     static AFZ_DEVICE void publish_copies() {
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        fence_for_copies();
     }
 
     template <int Rows> static AFZ_DEVICE Descriptor describe(const SharedTile<Rows> &tile) {
@@ -88,32 +78,31 @@ template <afz_dtype Format> struct Products<Format, on_wgmma> {
     static AFZ_DEVICE void multiply(Fragment<warp_rows, Columns> &sum, const SharedTile<Rows> &a,
                                     const SharedTile<Columns> &b) {
         const Descriptor left = describe(a) + warpgroup() * 4 * warp_rows * panel_row_bytes;
-        flash_wgmma::begin_products(sum);
+        begin_products(sum);
 #pragma unroll
         for (int step = 0; step < a.width / 16; step++) {
             const int panel = step / 4, within = step % 4 * 32;
-            flash_wgmma::wgmma<Format, false>(sum, left + (panel * a.panel_bytes + within),
-                                              describe(b) + (panel * b.panel_bytes + within),
-                                              step > 0);
+            wgmma<Format, false>(sum, left + (panel * a.panel_bytes + within),
+                                 describe(b) + (panel * b.panel_bytes + within), step > 0);
         }
-        flash_wgmma::end_products();
+        end_products();
     }
 
     template <int Inner, int Columns>
     static AFZ_DEVICE void add(Fragment<warp_rows, Columns> &sum, Rounded<warp_rows, Inner> a,
                                const SharedTile<Inner> &b) {
         unrolled<Inner / 4>([&](int i) { asm volatile("" : "+r"(a.blocks[0][i / 4][i % 4])); });
-        flash_wgmma::begin_products(sum);
+        begin_products(sum);
         unrolled<Inner / 16>([&](int step) {
-            flash_wgmma::wgmma<Format, true>(sum, a.blocks[0][step],
-                                             describe(b) + step * 16 * panel_row_bytes, true);
+            wgmma<Format, true>(sum, a.blocks[0][step], describe(b) + step * 16 * panel_row_bytes,
+                                true);
         });
-        flash_wgmma::end_products();
+        end_products();
     }
 
     template <int Later, int Columns>
     static AFZ_DEVICE void finish(Fragment<warp_rows, Columns> &sum) {
-        flash_wgmma::wait_for<Later>(sum);
+        wait_for<Later>(sum);
     }
 };
 

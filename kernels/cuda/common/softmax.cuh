@@ -57,8 +57,7 @@ template <int Rows> struct Softmax {
 
     /* Moves row r to the largest `top` of its four lanes. */
     template <int Slice> AFZ_DEVICE void raise(int r, float top, Fragment<Rows, Slice> &out) {
-        top = fmaxf(top, __shfl_xor_sync(whole_warp, top, 1));
-        top = fmaxf(top, __shfl_xor_sync(whole_warp, top, 2));
+        top = quad_max(top);
         const float shrink = exp2f((maximum[r] - top) * unit_log2);
         unrolled<Slice / 4>([&](int c) { out(r, c) *= shrink; });
         sum[r] = __fmul_rn(sum[r], shrink); /* never fused, so that every shape rounds alike */
@@ -67,8 +66,7 @@ template <int Rows> struct Softmax {
 
     /* The denominator of row r. Every lane of the warp must call it. */
     AFZ_DEVICE float total(int r) const {
-        const float pair = sum[r] + __shfl_xor_sync(whole_warp, sum[r], 1);
-        return pair + __shfl_xor_sync(whole_warp, pair, 2);
+        return quad_sum(sum[r]);
     }
 
     AFZ_DEVICE float lse(int r, float total, float unit) const {

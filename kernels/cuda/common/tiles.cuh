@@ -10,10 +10,6 @@ namespace afz {
 constexpr int panel_channels = 64;
 constexpr int panel_row_bytes = 128;
 
-AFZ_DEVICE int lane() {
-    return threadIdx.x % 32;
-}
-
 /* A warp's float32 tile, as mma.sync lays it out. Four neighbouring lanes share each row. A thread
  * holds `rows` by `columns` values: its row r is the tile's row_of(r), and so for columns. */
 template <int Rows, int Columns> struct Fragment {

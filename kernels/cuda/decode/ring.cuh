@@ -2,10 +2,10 @@
 #ifndef AFZ_KERNELS_CUDA_DECODE_RING_CUH
 #define AFZ_KERNELS_CUDA_DECODE_RING_CUH
 
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/common/tiles.cuh"
 #include "kernels/cuda/common/work.cuh"
 #include "kernels/cuda/decode/tiling.cuh"
-#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::decode {
 

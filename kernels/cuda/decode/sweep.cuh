@@ -79,8 +79,7 @@ template <class T> struct Sweep {
           ring(memory, plan.p, tile.work, keys.begin, keys.end), sight(plan, tile, keys.end) {
     }
 
-    /* Prefetches each thread's first piece of Q, K and V, so that their addresses are translated.
-     */
+    /* Prefetches each thread's first piece of Q, K and V, to have their addresses translated. */
     AFZ_DEVICE void touch() const {
         queries.touch();
         ring.k.touch();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "kernels/cuda/flash_bwd/elements.cuh"
 #include "kernels/cuda/flash_bwd/plan.cuh"
 
 namespace afz::flash_bwd {

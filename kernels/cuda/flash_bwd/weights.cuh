@@ -4,6 +4,7 @@
 #define AFZ_KERNELS_CUDA_FLASH_BWD_WEIGHTS_CUH
 
 #include "kernels/cuda/common/work.cuh"
+#include "kernels/cuda/flash_bwd/elements.cuh"
 #include "kernels/cuda/flash_bwd/plan.cuh"
 
 namespace afz::flash_bwd {

@@ -7,12 +7,6 @@
 
 namespace afz::flash_wgmma {
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-constexpr bool has_wgmma = true;
-#else
-constexpr bool has_wgmma = false;
-#endif
-
 /* A computing warp's work on one task. It takes keys from the last to the first, so an attention
  * sink at the start does not make all other weights underflow. */
 template <class S> struct Sweep {
@@ -143,11 +137,9 @@ template <class S> AFZ_DEVICE void compute(const Plan &plan, Pipeline<S> &pipe, 
 
 template <class S> constexpr int threads_of = (S::groups + 1) * group_threads;
 
-/* For a target without wgmma it is empty and takes one thread, by which the host knows. */
 template <class S>
-__global__ void __launch_bounds__(has_wgmma ? threads_of<S> : 1, 1)
-    attend(const __grid_constant__ Plan plan) {
-    if constexpr (has_wgmma) {
+__global__ void __launch_bounds__(threads_of<S>, 1) attend(const __grid_constant__ Plan plan) {
+    if constexpr (compiled_wgmma) {
         extern __shared__ __align__(1024) char shared[];
         Pipeline<S> pipe(uniform(int(__cvta_generic_to_shared(shared))));
         const int warp = uniform(threadIdx.x / 32);

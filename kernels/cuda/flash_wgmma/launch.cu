@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/host.cuh"
 #include "kernels/cuda/common/tensor_map.cuh"
 
 namespace afz::flash_wgmma {
 namespace {
 
-constexpr int hopper = 90;
 constexpr size_t ticket_bytes = 256;
 
 bool is_narrow(const afz_problem &p) {
@@ -73,11 +73,7 @@ size_t Launch::transposed_bytes() const {
 }
 
 const char *Launch::decline() const {
-    if (const char *reason = Card::current().lacks(hopper, hopper)) return reason;
-    cudaFuncAttributes code = {};
-    cudaFuncGetAttributes(&code, shape.kernel);
-    if (code.maxThreadsPerBlock < shape.threads)
-        return "this build holds no code for sm_90a: build with AFZ_SM=90";
+    if (const char *reason = Card::current().lacks_wgmma()) return reason;
     if (task_count() > most_blocks) return "more than 2^31 - 1 tiles of queries";
     return Geometry::decline(plan.p);
 }
@@ -88,10 +84,7 @@ cudaError_t Launch::attend(cudaStream_t stream) {
         !map_tensor(plan.k, p.k, element_bytes(p), shape.keys) ||
         !map_tensor(plan.v, p.v, element_bytes(p), shape.keys))
         return cudaErrorInvalidValue;
-    cudaFuncSetAttribute(shape.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                         shape.shared_bytes);
-    shape.kernel<<<blocks, shape.threads, shape.shared_bytes, stream>>>(plan);
-    return cudaGetLastError();
+    return start_kernel(shape.kernel, plan, blocks, shape.threads, shape.shared_bytes, stream);
 }
 
 } // namespace afz::flash_wgmma

@@ -107,8 +107,7 @@ template <class S> struct Pipeline {
     ValueRing values;
     TaskRing tasks;
 
-    /* Requires: `start` is a multiple of 1,024, the period of the swizzle. Every thread calls it.
-     */
+    /* Every thread calls it. Requires: `start` is a multiple of 1,024, the swizzle's period. */
     AFZ_DEVICE explicit Pipeline(uint32_t start)
         : queries{start, start + slot_bytes}, keys(after<KeyRing>(queries)),
           values(after<ValueRing>(keys)), tasks(after<TaskRing>(values)) {
@@ -157,14 +156,14 @@ template <class S> struct Pipeline {
         const afz_problem &p = plan.p;
         const int last_row = a.packed_row(p.cu_seqlens_k, a.nk - S::keys);
         const auto fetch_keys = [&](int tile) {
-            keys.fetch(plan.k, a.place(p.k, a.key_head, last_row - tile * S::keys));
+            keys.fetch(plan.k, place_in(p.k, a.entry, a.key_head, last_row - tile * S::keys));
         };
 
         fetch_keys(tiles.first);
         const int q_row = a.packed_row(p.cu_seqlens_q, a.first_query);
 #pragma unroll 1
         for (int group = 0; group < S::groups; group++)
-            queries.fetch(plan.q, a.place(p.q, a.head, q_row + group * group_rows));
+            queries.fetch(plan.q, place_in(p.q, a.entry, a.head, q_row + group * group_rows));
         const char *const last_transposed =
             (const char *)transposed_start(plan, a.entry, a.key_head) +
             int64_t((a.nk - 1) / S::keys) * ValueTile<S>::bytes;
@@ -174,7 +173,7 @@ template <class S> struct Pipeline {
             if constexpr (S::narrow)
                 values.fetch(last_transposed - int64_t(tile) * ValueTile<S>::bytes);
             else
-                values.fetch(plan.v, a.place(p.v, a.key_head, last_row - tile * S::keys));
+                values.fetch(plan.v, place_in(p.v, a.entry, a.key_head, last_row - tile * S::keys));
             if (S::narrow && tile + 1 < tiles.end) fetch_keys(tile + 1);
         }
     }

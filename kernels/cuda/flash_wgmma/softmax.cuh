@@ -81,8 +81,7 @@ struct Softmax {
         unrolled<2>([&](int r) {
             float top = scores(r, 0);
             unrolled<Keys / 4>([&](int c) { top = fmaxf(top, scores(r, c)); });
-            top = fmaxf(top, __shfl_xor_sync(whole_warp, top, 1));
-            top = fmaxf(top, __shfl_xor_sync(whole_warp, top, 2));
+            top = quad_max(top);
             const float earlier = offset[r];
             if (exponent(r, top) > plan.ceiling) offset[r] = __fmaf_rd(-top, unit, plan.lift);
             shrink[r] = since(r, earlier);
@@ -122,8 +121,7 @@ struct Softmax {
 
     /* The denominator of row r. Every lane of the warp must call it. */
     AFZ_DEVICE float total(int r) const {
-        const float pair = sum[r] + __shfl_xor_sync(whole_warp, sum[r], 1);
-        return pair + __shfl_xor_sync(whole_warp, pair, 2);
+        return quad_sum(sum[r]);
     }
 
     AFZ_DEVICE float lse(int r, float total) const {

@@ -65,11 +65,6 @@ template <class S> struct Assignment {
         return row + (starts ? starts[entry] : 0);
     }
 
-    /* A tensor map has one index along an axis that is broadcast. */
-    AFZ_DEVICE Place place(const afz_tensor &t, int its_head, int row) const {
-        return {row, t.stride[1] ? its_head : 0, t.stride[0] ? entry : 0};
-    }
-
     AFZ_DEVICE float descale(const afz_tensor &t) const {
         return S::narrow ? ((const float *)t.data)[index_of(t, entry, key_head, 0)] : 1;
     }

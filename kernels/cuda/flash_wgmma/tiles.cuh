@@ -2,19 +2,13 @@
 #ifndef AFZ_KERNELS_CUDA_FLASH_WGMMA_TILES_CUH
 #define AFZ_KERNELS_CUDA_FLASH_WGMMA_TILES_CUH
 
-#include "kernels/cuda/flash_wgmma/async.cuh"
+#include "kernels/cuda/common/async.cuh"
+#include "kernels/cuda/common/wgmma.cuh"
 #include "kernels/cuda/flash_wgmma/plan.cuh"
-#include "kernels/cuda/flash_wgmma/wgmma.cuh"
 
 namespace afz::flash_wgmma {
 
 constexpr int step_bytes = 32; /* of the inner axis, in one wgmma */
-
-/* Tells the compiler that every lane holds the same x, so that descriptors stay in the warp's
- * uniform registers. */
-AFZ_DEVICE int uniform(int x) {
-    return __shfl_sync(whole_warp, x, 0);
-}
 
 /* Rows as a bulk copy leaves them: panel after panel, each with its 16-byte pieces swizzled. */
 template <int Rows, int RowBytes> struct Panels {

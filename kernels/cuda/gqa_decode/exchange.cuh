@@ -6,6 +6,7 @@
 #ifndef AFZ_KERNELS_CUDA_GQA_DECODE_EXCHANGE_CUH
 #define AFZ_KERNELS_CUDA_GQA_DECODE_EXCHANGE_CUH
 
+#include "kernels/cuda/common/async.cuh"
 #include "kernels/cuda/decode/partial.cuh"
 #include "kernels/cuda/gqa_decode/plan.cuh"
 
@@ -31,11 +32,7 @@ template <int Quads> struct Exchange {
     AFZ_DEVICE void expect(int parts) {
         const int bytes = parts * (sizeof *outs + sizeof *scales);
         asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
-        if (threadIdx.x == 0)
-            asm volatile(
-                "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(local(&barrier)),
-                "r"(bytes)
-                : "memory");
+        if (threadIdx.x == 0) Barrier{local(&barrier)}.arrive_expecting(bytes);
     }
 
     AFZ_DEVICE void send(int block, int slot, const decode::Partial &x) {

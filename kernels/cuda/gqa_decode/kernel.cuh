@@ -3,10 +3,10 @@
 #ifndef AFZ_KERNELS_CUDA_GQA_DECODE_KERNEL_CUH
 #define AFZ_KERNELS_CUDA_GQA_DECODE_KERNEL_CUH
 
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/decode/sweep.cuh"
 #include "kernels/cuda/gqa_decode/exchange.cuh"
 #include "kernels/cuda/gqa_decode/plan.cuh"
-#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::gqa_decode {
 

@@ -3,9 +3,9 @@
 #ifndef AFZ_KERNELS_CUDA_MASKED_SPLIT_KERNEL_CUH
 #define AFZ_KERNELS_CUDA_MASKED_SPLIT_KERNEL_CUH
 
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/common/store.cuh"
 #include "kernels/cuda/masked_split/bias.cuh"
-#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::masked_split {
 
@@ -69,7 +69,7 @@ AFZ_DEVICE void absorb(Softmax<warp_rows> &softmax, Fragment<warp_rows, Side> &s
                        Fragment<warp_rows, D> &out) {
     Fragment<warp_rows, 8> shrink = {{{{1, 1, 1, 1}}}};
     softmax.absorb(scores, shrink);
-    flash_wgmma::pin(scores);
+    pin(scores);
     if (__any_sync(whole_warp, shrink(0, 0) < 1 || shrink(1, 0) < 1)) {
         Multiply::template finish<0>(out);
         scale_rows(out, [&](int r) { return shrink(r, 0); });

@@ -3,25 +3,18 @@
 #ifndef AFZ_KERNELS_CUDA_MASKED_SPLIT_STAGES_CUH
 #define AFZ_KERNELS_CUDA_MASKED_SPLIT_STAGES_CUH
 
-#include "kernels/cuda/flash_wgmma/async.cuh"
+#include "kernels/cuda/common/async.cuh"
 #include "kernels/cuda/masked_split/plan.cuh"
 
 namespace afz::masked_split {
-
-using flash_wgmma::Barrier;
 
 constexpr int no_tile = Geometry::unbounded;
 
 /* Starts to copy the first panels of a tensor map's rows, from the byte `column` on. */
 AFZ_DEVICE void copy_panels(uint32_t to, int panels, int panel_bytes, const CUtensorMap &map,
-                            int column, flash_wgmma::Place from, Barrier landed) {
+                            int column, Place from, Barrier landed) {
     for (int i = 0; i < panels; i++)
-        flash_wgmma::copy_box(to + i * panel_bytes, map, column + i * panel_row_bytes, from,
-                              landed);
-}
-
-AFZ_DEVICE flash_wgmma::Place place_in(const afz_tensor &t, int entry, int head, int row) {
-    return {row, t.stride[1] ? head : 0, t.stride[0] ? entry : 0};
+        copy_box(to + i * panel_bytes, map, column + i * panel_row_bytes, from, landed);
 }
 
 template <int Side, int D, bool Bulk> struct Stages {
@@ -52,7 +45,7 @@ template <int Side, int D, bool Bulk> struct Stages {
     AFZ_DEVICE void start(int tile) const {
         if (Bulk && threadIdx.x == 0) {
             for (int i = 0; i < 2 + Side / warp_rows; i++) barrier(i).open(1);
-            flash_wgmma::fence_for_copies();
+            fence_for_copies();
         }
         q.template fetch<threads, true>(query_source<true>(plan.p, work), work.first_query);
         fetch(0, tile, no_tile);
@@ -86,7 +79,7 @@ template <int Side, int D, bool Bulk> struct Stages {
      * only for the first step and the last. */
     template <int Later> AFZ_DEVICE void wait(unsigned step, bool first_or_last) const {
         if (!Bulk || first_or_last) ptx::wait_for_copy_groups<Later>();
-        if (Bulk && first_or_last) flash_wgmma::fence_for_copies();
+        if (Bulk && first_or_last) fence_for_copies();
         if (Bulk) barrier(step % 2).wait(step / 2 % 2);
         __syncthreads();
     }

@@ -1,8 +1,8 @@
 /* masked_split's first kernel reads the mask once, however many heads share it, and packs it into
  * bits. A warp takes one unit, and a block the eight units of one byte of Sight::live. */
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/common/tiles.cuh"
 #include "kernels/cuda/masked_split/plan.cuh"
-#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::masked_split {
 namespace {

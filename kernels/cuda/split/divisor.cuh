@@ -6,9 +6,9 @@
 
 namespace afz {
 
-/* The factor is 2^shift / value, rounded up by less than 1, and 2^shift is
- * at least 2^31 value. So the quotient of a number under 2^31 is too large by less than 1 / value,
- * which never reaches the next whole number. */
+/* The factor is 2^shift / value, rounded up by less than 1, and 2^shift is at least 2^31 value. So
+ * the quotient of a number under 2^31 is too large by less than 1 / value, which never reaches the
+ * next whole number. */
 struct Divisor {
     uint32_t value, factor, shift;
 

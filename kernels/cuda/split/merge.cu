@@ -3,8 +3,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/common/softmax.cuh"
-#include "kernels/cuda/split/chain.cuh"
 #include "kernels/cuda/split/divisor.cuh"
 #include "kernels/cuda/split/parts.cuh"
 

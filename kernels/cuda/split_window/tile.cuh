@@ -4,8 +4,8 @@
 
 #include <cuda_fp16.h>
 
+#include "kernels/cuda/common/chain.cuh"
 #include "kernels/cuda/common/tiles.cuh"
-#include "kernels/cuda/split/chain.cuh"
 
 namespace afz::split_window {
 
@@ -125,8 +125,7 @@ template <int D> struct FmaQueries {
             unrolled<D / 4>([&](int c) {
                 sum = fmaf(q[row][k.channel_of(c / 8) + c % 8], k(c / 8, c % 8), sum);
             });
-            sum += __shfl_xor_sync(whole_warp, sum, 1);
-            sum += __shfl_xor_sync(whole_warp, sum, 2);
+            sum = quad_sum(sum);
             if (lane() % 4 == 0) tile.score(row, first_key + lane() / 4) = sum;
         }
     }

@@ -1,12 +1,12 @@
 /* The warpgroup's matrix product, which runs while its threads do other work. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_WGMMA_WGMMA_CUH
-#define AFZ_KERNELS_CUDA_FLASH_WGMMA_WGMMA_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_WGMMA_CUH
+#define AFZ_KERNELS_CUDA_COMMON_WGMMA_CUH
 
 #include <type_traits>
 
 #include "kernels/cuda/common/tiles.cuh"
 
-namespace afz::flash_wgmma {
+namespace afz {
 
 /* A factor in shared memory, made of blocks of 8 rows by 16 bytes. */
 struct Descriptor {
@@ -28,8 +28,7 @@ struct Descriptor {
     }
 };
 
-/* The instruction names each register of the sum, and its other operands are numbered after them.
- */
+/* The instruction names each register of the sum, and numbers its other operands after them. */
 // clang-format off
 #define AFZ_TEN(X, t)                                                                              \
     X(t##0) X(t##1) X(t##2) X(t##3) X(t##4) X(t##5) X(t##6) X(t##7) X(t##8) X(t##9)
@@ -105,6 +104,6 @@ template <int Later, int Columns> AFZ_DEVICE void wait_for(Fragment<16, Columns>
     pin(sum);
 }
 
-} // namespace afz::flash_wgmma
+} // namespace afz
 
 #endif

@@ -1,7 +1,7 @@
 /* Launches that overlap. From sm_90 on, a kernel can start before the one ahead of it in the stream
  * has ended, which hides the microsecond between two short kernels. */
-#ifndef AFZ_KERNELS_CUDA_SPLIT_CHAIN_CUH
-#define AFZ_KERNELS_CUDA_SPLIT_CHAIN_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_CHAIN_CUH
+#define AFZ_KERNELS_CUDA_COMMON_CHAIN_CUH
 
 #include "kernels/cuda/common/card.cuh"
 #include "kernels/cuda/problem.cuh"

@@ -1,12 +1,12 @@
 /* Hopper's barriers and bulk copies, one function each. Addresses are in shared memory. */
-#ifndef AFZ_KERNELS_CUDA_FLASH_WGMMA_ASYNC_CUH
-#define AFZ_KERNELS_CUDA_FLASH_WGMMA_ASYNC_CUH
+#ifndef AFZ_KERNELS_CUDA_COMMON_ASYNC_CUH
+#define AFZ_KERNELS_CUDA_COMMON_ASYNC_CUH
 
 #include <cuda.h>
 
 #include "kernels/cuda/ptx.cuh"
 
-namespace afz::flash_wgmma {
+namespace afz {
 
 /* A phase ends when all have arrived, and the bytes that they expect have landed. */
 struct Barrier {
@@ -47,6 +47,11 @@ struct Place {
     int row, head, entry;
 };
 
+/* A tensor map has one index along an axis that is broadcast. */
+AFZ_DEVICE Place place_in(const afz_tensor &t, int entry, int head, int row) {
+    return {row, t.stride[1] ? head : 0, t.stride[0] ? entry : 0};
+}
+
 /* Starts to copy the map's box, from the byte `column` of a row on. */
 AFZ_DEVICE void copy_box(uint32_t to, const CUtensorMap &map, int column, Place from,
                          Barrier landed) {
@@ -82,6 +87,6 @@ template <int Count> AFZ_DEVICE void raise_registers() {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
-} // namespace afz::flash_wgmma
+} // namespace afz
 
 #endif
