@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "core/shipped.h"
-
 #include "runner/captured.h"
 
 enum { MOST_SWEPT = 100000 };
@@ -58,8 +57,7 @@ static const afz_key *pick(afz_case *c, const afz_domain *sweep, const afz_rule 
     int option = 0;
     for (; index >= (int64_t)values_in_option(sweep, rule, option); option++)
         index -= (int64_t)values_in_option(sweep, rule, option);
-    if (rule->key->type == AFZ_LIST)
-        (rule->key == AFZ_KEY(nq) ? &c->nq : &c->nk)->count = rule->width;
+    if (rule->key->type == AFZ_LIST) afz_key_list(rule->key, c)->count = rule->width;
     for (int i = rule->width - 1; i >= 0; i--) {
         const afz_range *range = afz_rule_range(sweep, rule, option, i);
         const int64_t count = (int64_t)values_in(range, rule->key);

@@ -8,6 +8,7 @@ typedef struct afz_listed {
     char *text;
     afz_key_set fixed; /* keys that fitting the case to a kernel's domain may not change */
     bool in_sequence, starts_sequence;
+    bool timed; /* even where its list is not; only for a run with one worker */
 } afz_listed;
 
 typedef struct afz_case_list {

@@ -4,6 +4,7 @@
 
 #include "core/profile.h"
 #include "fuzz/libfuzzer.h"
+#include "runner/verify.h"
 
 enum { AFZ_EXIT_CLEAN = 0, AFZ_EXIT_FINDING = 1, AFZ_EXIT_ERROR = 2 };
 enum { AFZ_MAX_SELECTORS = 256, AFZ_WORDS_SIZE = 16384, AFZ_COMPILE_TIMEOUT = 120 };
@@ -44,6 +45,9 @@ void afz_command_help(const afz_command *command);
 static inline bool afz_options_mpfr_only(const afz_options *options) {
     return options->oracle && strcmp(options->oracle, "mpfr") == 0;
 }
+
+/* How outputs that no worker made are to be judged. */
+afz_verify_options afz_options_verifying(const afz_options *options);
 
 /* Whether an operand is part of `key=value` words, and not a path. */
 bool afz_operand_is_word(const afz_options *options, int index);

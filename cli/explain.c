@@ -84,7 +84,7 @@ static void print_finding(const afz_finding *f, const afz_calls *given) {
     char text[400] = "";
     for (const afz_case *c = f->calls.of; c < smallest; c++) print_case("after", c);
     if (afz_case_differs(smallest, afz_calls_last(given))) print_case("smallest", smallest);
-    print_row("cause", *said->cause ? said->cause : "no explanation fits");
+    print_row("cause", *said->cause ? said->cause : AFZ_UNEXPLAINED);
     if (said->cases)
         afz_append(text, sizeof text,
                    "%d cases fit that within the limit, and cannot fit attention", said->cases);

@@ -22,7 +22,7 @@ enum { FIRST_LONG = 256 };
 /* clang-format off */
 static const option_row rows[] = {
     {"kernel", "KERNEL", SELECTOR, AT(kernels), "a name, 'family/*', x.so[:f], x.py[:f], torch:flash", 0, 0},
-    {"output", "RUN", TEXT, AT(output), "the run's folder (default: new, in attnfuzz-runs)", 0, 0},
+    {"output", "PATH", TEXT, AT(output), "where to write (a run: new, in attnfuzz-runs)", 0, 0},
     {"help", "", FLAG, AT(help), "print this", 0, 0},
     {"resume", "", FLAG, AT(resume), "add to the run that the folder holds", 0, 0},
     {"time", "SECONDS", SECONDS, AT(time), "for all kernels together (default: 60; demo: 20)", 1e-3, 1e9},
@@ -138,6 +138,14 @@ void afz_command_help(const afz_command *command) {
         printf("  %-25s  %s\n", left, rows[i].help);
     }
     printf("\nexamples:\n%s", command->examples);
+}
+
+afz_verify_options afz_options_verifying(const afz_options *options) {
+    return (afz_verify_options){.contract = options->contract,
+                                .conventions = options->conventions,
+                                .profile = options->arch ? &options->profile : NULL,
+                                .tier =
+                                    afz_options_mpfr_only(options) ? AFZ_TIER_MPFR : AFZ_TIER_CPU};
 }
 
 bool afz_operand_is_word(const afz_options *options, int index) {

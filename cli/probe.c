@@ -1,8 +1,8 @@
 #include "cli/probe.h"
 
-#include <errno.h>
 #include <stdio.h>
 
+#include "core/words.h"
 #include "runner/worker.h"
 
 #define SAY(...) afz_append(report->text, sizeof report->text, __VA_ARGS__)
@@ -40,20 +40,13 @@ bool afz_probe_run(afz_probe_report *report, const afz_options *options, afz_err
     return true;
 }
 
-bool afz_probe_save(const char *path, const afz_probe_report *report, afz_error *error) {
-    FILE *file = fopen(path, "we");
-    const bool written = file && fputs(report->text, file) >= 0;
-    return (file && fclose(file) == 0 && written) ||
-           afz_fail(error, "cannot write %s: %s", path, strerror(errno));
-}
-
 static int probe(const afz_options *options) {
     afz_probe_report report;
     afz_error error = {"probe takes no operands; --model NAME|FILE measures a profile's model"};
     if (options->operand_count || !afz_probe_run(&report, options, &error))
         return afz_complain(&error);
     fputs(report.text, stdout);
-    if (options->output && !afz_probe_save(options->output, &report, &error))
+    if (options->output && !afz_text_save(options->output, report.text, &error))
         return afz_complain(&error);
     return report.failed ? AFZ_EXIT_FINDING : AFZ_EXIT_CLEAN;
 }

@@ -13,6 +13,5 @@ typedef struct afz_probe_report {
 /* Measures the GPU, or the model of --model, and holds it against --arch or else the nearest
  * shipped profile. */
 bool afz_probe_run(afz_probe_report *report, const afz_options *options, afz_error *error);
-bool afz_probe_save(const char *path, const afz_probe_report *report, afz_error *error);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/inputs.h"
+#include "core/shell.h"
 #include "reports/report.h"
 
 volatile sig_atomic_t afz_interrupted;
@@ -120,6 +121,14 @@ bool afz_run_open_as(afz_run *run, const afz_run_record *record, afz_error *erro
     return run->is_open;
 }
 
+/* What a resumed run adds must not pass for the work of another machine or seed. */
+static bool note_change(afz_run *run, afz_run_record record, afz_error *error) {
+    record.seed = run->seed;
+    record.shard = NULL; /* the first line has it */
+    return (record.seed == run->folder.seed && !run->folder.has_moved) ||
+           afz_folder_add_run(&run->folder, &record, error);
+}
+
 bool afz_run_open(afz_run *run, afz_error *error) {
     const afz_options *o = run->options;
     if (o->resume && !o->output) return afz_fail(error, "--resume needs the run's folder: -o RUN");
@@ -148,7 +157,9 @@ bool afz_run_open(afz_run *run, afz_error *error) {
                                    .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    return afz_run_open_as(run, &record, error);
+    if (!afz_run_open_as(run, &record, error)) return false;
+    if (o->seed < 0) run->seed = run->folder.seed;
+    return note_change(run, record, error);
 }
 
 void afz_run_ledger(afz_ledger *ledger, afz_run *run, const afz_subject *subject) {

@@ -35,7 +35,8 @@ bool afz_run_select(afz_run *run, const char *const *selectors, int count, afz_e
 
 bool afz_run_has_gpu(afz_run *run, afz_error *why_not);
 
-/* Makes the folder. From here on Ctrl-C ends the run in good order. */
+/* Makes the folder. A run that is resumed without --seed takes the folder's. From here on Ctrl-C
+ * ends the run in good order. */
 bool afz_run_open(afz_run *run, afz_error *error);
 
 /* Makes the folder, with this first line. */

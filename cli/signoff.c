@@ -4,6 +4,8 @@
 #include "cli/cases.h"
 #include "cli/probe.h"
 #include "cli/search.h"
+#include "core/words.h"
+#include "reports/compare/compare.h"
 
 enum { DEFAULT_RUNS = 1000, DEFAULT_SEED = 1 };
 
@@ -27,6 +29,19 @@ static bool choose_seed(afz_run *run, afz_error *error) {
     if (o->baseline && !afz_records_load(&reader, o->baseline, error)) return false;
     if (o->seed >= 0) run->seed = (uint64_t)o->seed;
     return true;
+}
+
+/* A mistake must not wait for the end of the run, so the baseline is first held against itself. */
+static bool check_baseline(const afz_options *o, afz_error *error) {
+    if (!o->baseline)
+        return !(o->pair_count || o->only || o->margin) ||
+               afz_fail(error, "--pair, --only and --margin need --baseline RUN");
+    const afz_compare_request request = {
+        .before = o->baseline, .after = o->baseline, .only = o->only, .margins = o->margin};
+    afz_comparison *comparison = afz_comparison_make(&request, error);
+    const bool made = comparison;
+    afz_comparison_free(comparison);
+    return made;
 }
 
 /* Each variant of each GPU kernel but the planted faults, or else the model; then the user's. */
@@ -58,8 +73,8 @@ static bool prepare(signoff *s, afz_error *error) {
     if (!o->arch) return afz_fail(error, "signoff needs the expected profile: --arch NAME|FILE");
     if (o->operand_count)
         return afz_fail(error, "signoff takes no cases; it runs the whole corpus");
-    if (o->pair_count && !o->baseline) return afz_fail(error, "--pair needs --baseline RUN");
-    if (!(choose_seed(&s->run, error) && select_kernels(&s->run, error) &&
+    if (!(check_baseline(o, error) && choose_seed(&s->run, error) &&
+          select_kernels(&s->run, error) &&
           afz_cases_given(&s->corpus[AFZ_CPU], o, "quick", error) &&
           afz_cases_given(&s->corpus[AFZ_CUDA], o, ".", error) &&
           afz_cases_given(&s->timed, o, "timing", error) && afz_probe_run(&s->probe, o, error)))
@@ -69,35 +84,51 @@ static bool prepare(signoff *s, afz_error *error) {
     char path[PATH_MAX] = "";
     if (!afz_run_open(&s->run, error)) return false;
     afz_append(path, sizeof path, "%s/measured.profile", s->run.folder.path);
-    return afz_probe_save(path, &s->probe, error);
+    return afz_text_save(path, s->probe.text, error);
 }
 
 /* A small card gets the cases that it has the memory for. */
-static bool run_list(const afz_case_list *list, afz_run *run, const afz_subject *subject,
-                     bool timed, afz_error *error) {
-    afz_case_list fitting = {.of = calloc((size_t)list->count, sizeof *list->of)};
-    if (!fitting.of) return afz_fail(error, "out of memory");
+static void add_fitting(afz_case_list *fitting, const afz_case_list *list, const afz_run *run,
+                        const afz_subject *subject) {
     for (const afz_listed *listed = list->of; listed < list->of + list->count; listed++) {
         afz_case c;
+        afz_error why;
         afz_listed_case(&c, listed, subject);
-        if (afz_case_fits(&c, &run->machines[subject->declared.device], error))
-            fitting.of[fitting.count++] = *listed;
+        if (afz_case_fits(&c, &run->machines[subject->declared.device], &why))
+            fitting->of[fitting->count++] = *listed;
         else
             fprintf(stderr, "attnfuzz: %s: leaving out %s: %s\n", subject->declared.name,
-                    listed->text, error->text);
+                    listed->text, why.text);
     }
-    const bool fine = afz_cases_run(&fitting, run, subject, timed, error);
+}
+
+/* One worker takes both lists. The timed cases go first, as a case that comes again is not run. */
+static bool run_corpus(signoff *s, const afz_subject *subject, afz_error *error) {
+    const afz_case_list *corpus = &s->corpus[subject->declared.device];
+    afz_case_list fitting = {
+        .of = calloc((size_t)s->timed.count + corpus->count, sizeof *corpus->of)};
+    if (!fitting.of) return afz_fail(error, "out of memory");
+    add_fitting(&fitting, &s->timed, &s->run, subject);
+    for (int i = 0; i < fitting.count; i++) fitting.of[i].timed = true;
+    add_fitting(&fitting, corpus, &s->run, subject);
+    const bool fine = afz_cases_run(&fitting, &s->run, subject, false, error);
     free(fitting.of);
     return fine;
 }
 
-static bool try_kernel(signoff *s, const afz_subject *subject, afz_error *error) {
+static bool try_kernel(signoff *s, int number, afz_error *error) {
     afz_run *run = &s->run;
+    const afz_subject *subject = &run->subjects[number];
     const double runs = run->options->runs;
     const afz_campaign plan = {.seed = run->seed, .runs = runs > 0 ? (int64_t)runs : DEFAULT_RUNS};
-    return run_list(&s->corpus[subject->declared.device], run, subject, false, error) &&
-           (afz_interrupted || afz_search(run, subject, &plan, "", error)) &&
-           run_list(&s->timed, run, subject, true, error);
+    const double start = afz_seconds();
+    if (!run_corpus(s, subject, error)) return false;
+    const double middle = afz_seconds();
+    if (afz_interrupted) return true;
+    if (!afz_search(run, subject, &plan, "", error)) return false;
+    fprintf(stderr, "%d of %d, %s: corpus %.1f s, fuzzing %.1f s\n", number + 1, run->subject_count,
+            subject->declared.name, middle - start, afz_seconds() - middle);
+    return true;
 }
 
 static int sign_off(const afz_options *options) {
@@ -107,7 +138,7 @@ static int sign_off(const afz_options *options) {
     afz_error error;
     bool fine = prepare(&s, &error);
     for (int i = 0; fine && i < s.run.subject_count && !afz_interrupted; i++)
-        fine = try_kernel(&s, &s.run.subjects[i], &error);
+        fine = try_kernel(&s, i, &error);
     afz_cases_free(&s.corpus[AFZ_CPU]);
     afz_cases_free(&s.corpus[AFZ_CUDA]);
     afz_cases_free(&s.timed);

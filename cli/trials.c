@@ -78,10 +78,9 @@ static bool note_recorded(void *state, const afz_trial_record *trial, afz_error 
 static void find_wanted(pass *p) {
     while (!p->wanted && p->next < p->list->count) {
         const afz_listed *listed = &p->list->of[p->next++];
-        char text[AFZ_CASE_TEXT];
         afz_listed_case(&p->c, listed, p->ledger->subject);
-        afz_case_format(text, &p->c);
-        if (afz_seen_add(&p->tried, afz_text_hash(text)) || listed->in_sequence) p->wanted = listed;
+        if (afz_seen_add(&p->tried, afz_case_hash(&p->c)) || listed->in_sequence)
+            p->wanted = listed;
     }
 }
 
@@ -94,8 +93,9 @@ static bool start_trial(void *state, int lane, afz_error *error) {
     if (p->wanted->starts_sequence) afz_worker_stop(&p->turns.lanes[lane].worker);
     p->last_lane = lane;
     p->running[lane] = p->c;
+    const bool timed = p->timed || p->wanted->timed;
     p->wanted = NULL;
-    if (!afz_turns_submit(&p->turns, lane, &p->c, p->timed, error)) return false;
+    if (!afz_turns_submit(&p->turns, lane, &p->c, timed, error)) return false;
     find_wanted(p);
     return true;
 }
@@ -141,11 +141,11 @@ static bool save_tensors(const afz_case_list *list, const afz_run *run, afz_erro
         return afz_fail(error, "--save-tensors takes one case, and at most one kernel");
     /* With no kernel named, the vectors are for the case as it is, under the default contract. */
     const afz_subject *subject = o->kernel_count ? run->subjects : NULL;
-    const afz_verify_options options = {
-        .contract = subject ? subject->declared.contract : o->contract,
-        .conventions = subject ? subject->declared.conventions : NULL,
-        .profile = o->arch ? &o->profile : NULL,
-        .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR : AFZ_TIER_CPU};
+    afz_verify_options options = afz_options_verifying(o);
+    if (subject) {
+        options.contract = subject->declared.contract;
+        options.conventions = subject->declared.conventions;
+    }
     afz_case c;
     afz_listed_case(&c, list->of, subject);
     return afz_golden_save(o->save_tensors, &c, &options, error);

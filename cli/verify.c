@@ -1,4 +1,3 @@
-#include "runner/verify.h"
 #include "cli/run.h"
 
 static bool judge_file(afz_trial_record *record, afz_case *c, const afz_options *o,
@@ -11,11 +10,7 @@ static bool judge_file(afz_trial_record *record, afz_case *c, const afz_options 
     if (used < o->operand_count)
         return afz_fail(error, "verify takes one file, and '%s' is not key=value",
                         o->operands[used]);
-    const afz_verify_options options = {.contract = o->contract,
-                                        .conventions = o->conventions,
-                                        .profile = o->arch ? &o->profile : NULL,
-                                        .tier = afz_options_mpfr_only(o) ? AFZ_TIER_MPFR
-                                                                         : AFZ_TIER_CPU};
+    const afz_verify_options options = afz_options_verifying(o);
     return afz_verify(&record->result, c, o->operands[0], words, &options, error);
 }
 

@@ -14,6 +14,7 @@ string(REGEX MATCH "[0-9.]+" afz_version "${afz_version}")
 set(data share/attnfuzz)
 
 set_target_properties(attnfuzz PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+set_target_properties(afz_library PROPERTIES SOVERSION 0)
 install(TARGETS afz_library)
 install(DIRECTORY include/attnfuzz TYPE INCLUDE)
 install(DIRECTORY corpus examples known profiles python DESTINATION ${data}

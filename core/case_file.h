@@ -4,6 +4,7 @@
 #define AFZ_CORE_CASE_FILE_H
 
 #include "core/case.h"
+#include "core/paths.h"
 
 enum { AFZ_MAX_CALLS = 32 };
 
@@ -24,17 +25,6 @@ bool afz_calls_load(afz_calls *calls, const char *path, afz_error *error);
 bool afz_calls_save(const char *path, const afz_case *calls, int count, const char *comment,
                     afz_error *error);
 
-/* Whether the name has an ending such as ".case", in any letter case. */
-bool afz_path_ends(const char *path, const char *ending);
-
-/* Hands over the path of each file with that ending in a folder and those under it, in the order
- * of their names, until `take` fails. */
-bool afz_files_visit(const char *folder, const char *ending,
-                     bool (*take)(void *state, const char *path, afz_error *error), void *state,
-                     afz_error *error);
 #define afz_case_files(folder, ...) afz_files_visit(folder, ".case", __VA_ARGS__)
-
-/* Makes a folder, and those above it. */
-bool afz_folder_make(const char *path, afz_error *error);
 
 #endif

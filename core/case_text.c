@@ -67,7 +67,7 @@ static bool parse_values(afz_case *c, const afz_key *key, const char *text, afz_
         return count == most || afz_fail(error, "%s takes %d value%s, not %d", key->name, most,
                                          most > 1 ? "s with commas between" : "", count);
     if (count > most) return afz_fail(error, "%s lists more than %d lengths", key->name, most);
-    (key == AFZ_KEY(nq) ? &c->nq : &c->nk)->count = count;
+    afz_key_list(key, c)->count = count;
     return true;
 }
 

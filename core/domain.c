@@ -77,7 +77,7 @@ static void obey(afz_case *c, const afz_domain *domain, const afz_rule *rule) {
         values[i] = within_limits(key, nearest(afz_rule_range(domain, rule, option, i), key, c, i));
     afz_case_set(c, key, values[0]);
     for (int i = 1; i < count; i++) afz_key_put(key, c, i, values[i]);
-    if (key->type == AFZ_LIST) (key == AFZ_KEY(nq) ? &c->nq : &c->nk)->count = count;
+    if (key->type == AFZ_LIST) afz_key_list(key, c)->count = count;
     if (key->type == AFZ_LIST && count > 1) c->b = count;
 }
 
@@ -87,7 +87,8 @@ bool afz_domain_matches(const afz_domain *domain, const afz_case *c) {
     return true;
 }
 
-bool afz_domain_takes(const afz_domain *domain, const afz_key *key) {
+/* Whether the kernel takes any value of the key but its default. */
+static bool takes(const afz_domain *domain, const afz_key *key) {
     const bool opened = (key->feature & AFZ_STRIDES) && (domain->named & afz_key_bit(key));
     return !(key->feature & ~domain->features) || opened;
 }
@@ -155,7 +156,7 @@ static bool admits_layouts(const afz_domain *domain, const afz_case *c, afz_erro
 bool afz_domain_admits(const afz_domain *domain, const afz_case *c, afz_error *why) {
     if (!afz_case_check(c, why)) return false;
     for (const afz_key *key = afz_keys; key->name; key++)
-        if (!afz_domain_takes(domain, key) && !afz_key_is_default(key, c))
+        if (!takes(domain, key) && !afz_key_is_default(key, c))
             return afz_fail(why, "it does not declare the feature %s",
                             afz_feature_names[__builtin_ctz(key->feature)]);
     for (int i = 0; i < domain->rule_count; i++) {
@@ -226,7 +227,7 @@ bool afz_domain_fit(afz_case *c, const afz_domain *domain, afz_error *why) {
     memset(c->tensors, 0, sizeof c->tensors);
     for (int round = 0; round < 4; round++) {
         for (const afz_key *key = afz_keys; key->name; key++)
-            if (!afz_domain_takes(domain, key) && !afz_key_is_default(key, c))
+            if (!takes(domain, key) && !afz_key_is_default(key, c))
                 afz_case_set(c, key, afz_key_default(key, c));
         for (int i = 0; i < domain->rule_count; i++)
             if (!holds(domain, &domain->rules[i], c)) obey(c, domain, &domain->rules[i]);

@@ -45,9 +45,6 @@ static inline const afz_range *afz_rule_range(const afz_domain *domain, const af
     return &domain->ranges[rule->first + option * rule->width + (rule->width > 1 ? index : 0)];
 }
 
-/* Whether the kernel takes any value of the key but its default. */
-bool afz_domain_takes(const afz_domain *domain, const afz_key *key);
-
 /* Whether a settled case is valid and inside the domain; if not, `why` says so. */
 bool afz_domain_admits(const afz_domain *domain, const afz_case *c, afz_error *why);
 

@@ -162,12 +162,12 @@ static void *values_of(const afz_key *key, const afz_case *c) {
     return (char *)c + key->offset + (key->type == AFZ_LIST ? offsetof(afz_lengths, of) : 0);
 }
 
-static afz_lengths *list_of(const afz_key *key, const afz_case *c) {
+afz_lengths *afz_key_list(const afz_key *key, const afz_case *c) {
     return (afz_lengths *)((char *)c + key->offset);
 }
 
 int afz_key_count(const afz_key *key, const afz_case *c) {
-    return key->type == AFZ_LIST ? (int)list_of(key, c)->count : key->count;
+    return key->type == AFZ_LIST ? (int)afz_key_list(key, c)->count : key->count;
 }
 
 double afz_key_get(const afz_key *key, const afz_case *c, int index) {
@@ -213,7 +213,7 @@ void afz_case_set(afz_case *c, const afz_key *key, double value) {
     afz_key_set following = 0;
     for (const afz_key *k = afz_keys; k->name; k++)
         if (k->derived && k != key && afz_key_is_default(k, c)) following |= afz_key_bit(k);
-    if (key->type == AFZ_LIST) *list_of(key, c) = (afz_lengths){.count = 1};
+    if (key->type == AFZ_LIST) *afz_key_list(key, c) = (afz_lengths){.count = 1};
     for (int i = 0; i < key->count; i++) afz_key_put(key, c, i, value);
     for (const afz_key *k = afz_keys; following && k->name; k++)
         if (following & afz_key_bit(k)) afz_key_put(k, c, 0, k->derived(c));

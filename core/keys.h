@@ -82,6 +82,9 @@ int afz_key_count(const afz_key *key, const afz_case *c);
 double afz_key_get(const afz_key *key, const afz_case *c, int index);
 void afz_key_put(const afz_key *key, afz_case *c, int index, double value);
 
+/* The lengths of a key of type AFZ_LIST. */
+afz_lengths *afz_key_list(const afz_key *key, const afz_case *c);
+
 double afz_key_default(const afz_key *key, const afz_case *c);
 bool afz_key_is_default(const afz_key *key, const afz_case *c);
 bool afz_key_matters(const afz_key *key, const afz_case *c);

@@ -8,6 +8,8 @@
 
 #include "core/words.h"
 
+enum { VIA_DEPTH = 32 };
+
 static const struct {
     const char *name, *text;
 } files[] = {
@@ -29,10 +31,26 @@ const afz_profile *afz_profile_shipped(int index) {
     return index < AFZ_COUNT(files) ? &shipped[index] : NULL;
 }
 
+static bool has_card(const afz_profile *profile, long capability) {
+    for (int c = 0; c < AFZ_COUNT(profile->cards) && profile->cards[c]; c++)
+        if (profile->cards[c] == capability) return true;
+    return false;
+}
+
+/* The number in a name such as nvcc's sm_90 or sm_90a; else 0. */
+static long capability_in(const char *name) {
+    if (strncasecmp(name, "sm_", 3) != 0) return 0;
+    char *rest = NULL;
+    const long capability = strtol(name + 3, &rest, 10);
+    return rest[strspn(rest, "af")] ? 0 : capability;
+}
+
 const afz_profile *afz_profile_named(const char *name, afz_error *error) {
     const char *names[AFZ_COUNT(files) + 1] = {NULL};
     for (int i = 0; i < AFZ_COUNT(files); i++) {
-        if (strcasecmp(name, files[i].name) == 0) return afz_profile_shipped(i);
+        const afz_profile *profile = afz_profile_shipped(i);
+        if (strcasecmp(name, files[i].name) == 0 || has_card(profile, capability_in(name)))
+            return profile;
         names[i] = files[i].name;
     }
     afz_name_require(names, name, "architecture", error);
@@ -41,8 +59,7 @@ const afz_profile *afz_profile_named(const char *name, afz_error *error) {
 
 const afz_profile *afz_profile_of_card(int capability) {
     for (int i = 0; afz_profile_shipped(i); i++)
-        for (int c = 0; c < AFZ_COUNT(shipped[i].cards) && shipped[i].cards[c]; c++)
-            if (shipped[i].cards[c] == capability) return &shipped[i];
+        if (has_card(&shipped[i], capability)) return &shipped[i];
     return afz_profile_named("any", &(afz_error){""});
 }
 
@@ -67,7 +84,14 @@ afz_adder afz_adder_rougher(afz_adder a, afz_adder b) {
     return a;
 }
 
-/* The blocks of mma.sync on the f16 adder count only if it keeps fewer bits: they start from 0. */
+/* The blocks of mma.sync on the f16 adder start from 0 at each VIA_DEPTH products, so their
+ * errors do not grow with the sum's length. Limits allow a sum one block more than it has, and so
+ * two at least. If those two cover them, they do not count. */
+static bool covers_via_f16(const afz_adder *wide, const afz_adder *via) {
+    return via->aligned >= wide->aligned && via->kept >= wide->kept &&
+           VIA_DEPTH * afz_adder_error(via) <= 2 * via->products * afz_adder_error(wide);
+}
+
 afz_adder afz_profile_roughest(const afz_profile *profile, int dtype) {
     const afz_adder *sync = &profile->adders[AFZ_MMA_SYNC][dtype];
     afz_adder a = profile->adders[AFZ_WGMMA][dtype];
@@ -75,7 +99,7 @@ afz_adder afz_profile_roughest(const afz_profile *profile, int dtype) {
     if (!a.products) a = afz_profile_of_card(0)->adders[AFZ_WGMMA][dtype];
     if (!sync->products) return a;
     afz_adder b = *sync;
-    if (b.via_f16 && b.aligned >= a.aligned && b.kept >= a.kept) b.products = a.products;
+    if (b.via_f16 && covers_via_f16(&a, &b)) b.products = a.products;
     return afz_adder_rougher(a, b);
 }
 

@@ -52,6 +52,12 @@ static void clear(afz_parsed_line *line) {
     if (line->blocks) line->blocks->used = 0;
 }
 
+/* An editor may have put a byte-order mark first, and runs may since have been joined end to end.
+ * As blanks, its bytes still count toward the offsets of lines. */
+static void blank_mark(char *text) {
+    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) memset(text, ' ', 3);
+}
+
 int afz_line_batch_read(afz_line_batch *batch, FILE *file) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, lend_to_jansson);
@@ -61,6 +67,7 @@ int afz_line_batch_read(afz_line_batch *batch, FILE *file) {
                            fgets(batch->text, AFZ_RECORD_LINE, file);
          count++) {
         afz_parsed_line *line = &batch->lines[count];
+        blank_mark(batch->text);
         const size_t size = strlen(batch->text) + 1;
         line->text = cut(line, size);
         line->is_last = feof(file);

@@ -44,13 +44,6 @@ static void put_value(fields to, const char *key, double x) {
     put(to, key, isfinite(x) ? json_real(x) : json_string(isnan(x) ? "nan" : name));
 }
 
-static char *print_count(char *at, uint64_t count) {
-    char *end = at + 1;
-    for (uint64_t rest = count; rest > 9; rest /= 10) end++;
-    for (char *digit = end; digit > at; count /= 10) *--digit = (char)('0' + count % 10);
-    return end;
-}
-
 /* "FIRST: COUNT COUNT ...", from the first bin that is not empty to the last. */
 static void put_bins(fields to, const char *key, const uint64_t bins[AFZ_BINS]) {
     int first = 0;
@@ -58,12 +51,8 @@ static void put_bins(fields to, const char *key, const uint64_t bins[AFZ_BINS]) 
     while (end > 0 && !bins[end - 1]) end--;
     while (first < end && !bins[first]) first++;
     char text[(AFZ_BINS + 1) * sizeof "18446744073709551615"];
-    char *at = print_count(text, (uint64_t)first);
-    *at++ = ':';
-    for (int bin = first; bin < end; bin++) {
-        *at++ = ' ';
-        at = print_count(at, bins[bin]);
-    }
+    char *at = text + sprintf(text, "%d:", first);
+    for (int bin = first; bin < end; bin++) at += sprintf(at, " %" PRIu64, bins[bin]);
     put(to, key, json_stringn_nocheck(text, (size_t)(at - text)));
 }
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_TEXT_FILE = 1 << 20, MAX_COMPARED = 64 };
+enum { MAX_TEXT_FILE = 1 << 20, MAX_COMPARED = 64, MOST_LISTED = 6 };
 
 static const char *skip_blanks(const char *at) {
     for (;;) {
@@ -102,8 +102,12 @@ int afz_name_require(const char *const *names, const char *word, const char *wha
             const int64_t apart = distance(at, word);
             if (apart < least) least = apart, nearest = names[count];
         }
-    afz_error_set(error, "unknown %s '%.60s'; did you mean %.*s?", what, word, AFZ_NAME(nearest));
-    for (int i = 0; count > 1 && count <= 6 && i < count; i++)
+    /* Where all are listed, a guess that has no letter in its place would only mislead. */
+    const bool listed = count > 1 && count <= MOST_LISTED;
+    afz_error_set(error, "unknown %s '%.60s'", what, word);
+    if (!listed || least < (int64_t)strnlen(word, MAX_COMPARED))
+        afz_append(error->text, sizeof error->text, "; did you mean %.*s?", AFZ_NAME(nearest));
+    for (int i = 0; listed && i < count; i++)
         afz_append(error->text, sizeof error->text, "%s%.*s%s", i ? ", " : " (", AFZ_NAME(names[i]),
                    names[i + 1] ? "" : ")");
     return -1;
@@ -134,4 +138,11 @@ char *afz_text_load(const char *path, afz_error *error) {
     }
     text[size] = '\0';
     return text;
+}
+
+bool afz_text_save(const char *path, const char *text, afz_error *error) {
+    FILE *file = fopen(path, "we");
+    const bool written = file && fputs(text, file) >= 0;
+    return (file && fclose(file) == 0 && written) ||
+           afz_fail(error, "cannot write %s: %s", path, strerror(errno));
 }

@@ -35,6 +35,7 @@ bool afz_number_parse(double *number, const char *text);
 
 /* The contents of a small text file, to be freed; NULL on failure. */
 char *afz_text_load(const char *path, afz_error *error);
+bool afz_text_save(const char *path, const char *text, afz_error *error);
 
 AFZ_END_C
 #endif

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/families.h"
+#include "fuzz/aspects.h"
 #include "fuzz/engine.h"
 #include "fuzz/exchange.h"
 #include "fuzz/past.h"
@@ -12,7 +14,7 @@ enum { CASES_FOR_EACH_TRADED = 4 };
 
 /* A shape that took this long to compile gets more values: as many as take a part of that time. */
 #define NOTABLE_COMPILE 0.02
-#define ECHO_SHARE 0.25
+#define ECHO_SHARE 0.4
 enum { MOST_ECHOES = 31 };
 
 typedef struct trial {
@@ -20,7 +22,7 @@ typedef struct trial {
     int origin;        /* as in afz_proposal */
     bool is_aside;     /* not libFuzzer's, which hears nothing of it */
     bool is_on_record; /* from before the run was resumed, and so run only for its coverage */
-    double started;
+    const afz_unexamined *replaces; /* or NULL */
 } trial;
 
 /* What a lane has beside its worker: a search of its own. */
@@ -30,6 +32,7 @@ typedef struct searcher {
     afz_proposal next;
     bool has_next;
     int echoes; /* that are still to come: the last case with other values */
+    double echoes_end;
     int64_t lessons;
 } searcher;
 
@@ -40,6 +43,7 @@ typedef struct search {
     afz_exchange exchange;
     bool trades;
     afz_past past;
+    int taken_up; /* of its unexamined failures */
     afz_helm helm;
     afz_random random; /* for the values of echoes and of traded cases */
     int64_t started;   /* of the cases that count toward `runs` */
@@ -62,11 +66,12 @@ static bool fetch_next(searcher *r, afz_error *error) {
 
 /* Only a search that is bound by the clock anyway may follow it. */
 static void plan_echoes(searcher *r, const search *s, const afz_result *result, double compile) {
-    const double rest = afz_seconds() - r->running.started - compile;
-    if (!s->turns.by_readiness || result->verdict == AFZ_FAIL || result->verdict == AFZ_DECLINED)
-        r->echoes = 0;
-    else if (!r->running.is_aside && compile > NOTABLE_COMPILE)
-        r->echoes = (int)fmin(ECHO_SHARE * compile / rest, MOST_ECHOES);
+    const bool judged = result->verdict != AFZ_FAIL && result->verdict != AFZ_DECLINED;
+    if (!r->running.is_aside) {
+        r->echoes = s->turns.by_readiness && compile > NOTABLE_COMPILE ? MOST_ECHOES : 0;
+        r->echoes_end = afz_seconds() + ECHO_SHARE * compile;
+    }
+    if (!judged || afz_seconds() > r->echoes_end) r->echoes = 0;
 }
 
 static void reseed(afz_case *c, search *s) {
@@ -77,12 +82,23 @@ static trial aside(const afz_case *c) {
     return (trial){.c = *c, .origin = AFZ_PROPOSED, .is_aside = true};
 }
 
-static void make_echo(searcher *r, search *s) {
-    afz_case c = r->running.c;
+/* Each family of the domain comes before any comes twice. */
+static afz_case with_next_family(const afz_case *last, search *s) {
+    afz_case drawn = *last;
     afz_error outside;
-    afz_mutate_values(&c, &s->random);
-    r->running =
-        aside(afz_domain_fit(&c, s->campaign->ledger->domain, &outside) ? &c : &r->running.c);
+    afz_mutate_values(&drawn, &s->random);
+    for (int step = 1; step <= AFZ_FAMILY_COUNT; step++) {
+        drawn.values = (last->values + step) % AFZ_FAMILY_COUNT;
+        afz_case c = drawn;
+        if (afz_domain_fit(&c, s->campaign->ledger->domain, &outside) && c.values == drawn.values)
+            return c;
+    }
+    return *last;
+}
+
+static void make_echo(searcher *r, search *s) {
+    const afz_case c = with_next_family(&r->running.c, s);
+    r->running = aside(&c);
     reseed(&r->running.c, s);
     r->echoes--;
 }
@@ -90,7 +106,7 @@ static void make_echo(searcher *r, search *s) {
 static bool take_proposal(searcher *r, search *s, afz_error *error) {
     trial *t = &r->running;
     if (!fetch_next(r, error)) return false;
-    *t = (trial){.c = r->next.c, .origin = r->next.origin, .started = afz_seconds()};
+    *t = (trial){.c = r->next.c, .origin = r->next.origin};
     r->has_next = false;
     if (t->origin < 0) afz_steer(&t->c, &s->helm);
     t->is_on_record = afz_past_has(&s->past, &t->c);
@@ -102,9 +118,10 @@ static bool take_proposal(searcher *r, search *s, afz_error *error) {
 static bool start_trial(void *state, int lane, afz_error *error) {
     search *s = state;
     searcher *r = &s->searchers[lane];
-    if (s->past.unexamined_count) {
-        r->running = aside(&s->past.unexamined[--s->past.unexamined_count]);
-        afz_past_note(&s->past, &r->running.c);
+    if (s->taken_up < s->past.unexamined_count) {
+        const afz_unexamined *failure = &s->past.unexamined[s->taken_up++];
+        r->running = aside(&failure->c);
+        r->running.replaces = failure;
         s->started++;
     } else if (!should_start(s)) {
         return true;
@@ -160,6 +177,8 @@ static bool finish_trial(void *state, int lane, afz_error *error) {
     const int fresh = afz_coverage_add(s->seen, &coverage);
     c->covered += fresh;
     c->done++;
+    if (t.replaces && !afz_past_withdraw(&s->past, t.replaces, c->ledger->folder, error))
+        return false;
     return (t.is_on_record || afz_ledger_add(c->ledger, worker, &t.c, &result, error)) &&
            tend_corpus(s, &t, &result, fresh, error) && going;
 }

@@ -8,6 +8,7 @@
 
 #include "core/case_file.h"
 #include "fuzz/cost.h"
+#include "fuzz/seen.h"
 
 typedef struct loader {
     afz_corpus *corpus;
@@ -17,10 +18,8 @@ typedef struct loader {
 } loader;
 
 afz_file_name afz_corpus_name(const afz_case *c) {
-    char text[AFZ_CASE_TEXT];
     afz_file_name name;
-    afz_case_format(text, c);
-    snprintf(name.text, sizeof name.text, "%016llx.case", (unsigned long long)afz_text_hash(text));
+    snprintf(name.text, sizeof name.text, "%016llx.case", (unsigned long long)afz_case_hash(c));
     return name;
 }
 

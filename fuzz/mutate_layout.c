@@ -1,13 +1,13 @@
 /* Changes of layout, from odd offsets to addresses past 32 bits. */
-#include "fuzz/mutate.h"
+#include "fuzz/aspects.h"
 
-enum { MOST_FAR_ROWS = 24, BSHD = 2 };
+enum { MOST_FAR_ROWS = 24 };
 
 static void change_layout(afz_layout *layout, afz_random *r) {
     switch (afz_random_between(r, 0, 6)) {
     case 0: layout->order = afz_random_between(r, 0, AFZ_ORDERS - 1); break;
     case 1: layout->order = afz_random_between(r, 0, AFZ_CHANNEL_LAST_ORDERS - 1); break;
-    case 2: layout->order = BSHD; break;
+    case 2: layout->order = AFZ_BSHD; break;
     case 3: layout->offset = AFZ_ONE_OF(r, 1, 1, 2, 3, 4, 8, 17); break;
     default: {
         const int64_t axis = AFZ_ONE_OF(r, 0, 0, 1, 1, 2, 2, 2, 3);
@@ -70,6 +70,6 @@ void afz_mutate_pool(afz_case *c, afz_random *r) {
     c->b = afz_imin(c->b, 3);
     for (int b = 0; b < c->nk.count; b++) c->nk.of[b] = afz_imin(c->nk.of[b], 4 * c->page - b % 2);
     c->pages = AFZ_PAGES_SHUFFLED;
-    c->layout[AFZ_K] = c->layout[AFZ_V] = (afz_layout){.order = AFZ_ONE_OF(r, 0, BSHD)};
+    c->layout[AFZ_K] = c->layout[AFZ_V] = (afz_layout){.order = AFZ_ONE_OF(r, 0, AFZ_BSHD)};
     c->pool = afz_imin(2 * far_offset(r) / (c->page * c->hkv * afz_imin(c->d, c->dv)), INT32_MAX);
 }

@@ -3,6 +3,12 @@
 #include <search.h>
 #include <stddef.h>
 
+uint64_t afz_case_hash(const afz_case *c) {
+    char text[AFZ_CASE_TEXT];
+    afz_case_format(text, c);
+    return afz_text_hash(text);
+}
+
 static int by_address(const void *a, const void *b) {
     return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }

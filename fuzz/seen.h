@@ -2,8 +2,10 @@
 #ifndef AFZ_FUZZ_SEEN_H
 #define AFZ_FUZZ_SEEN_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "core/case.h"
+
+/* afz_text_hash of its canonical text. */
+uint64_t afz_case_hash(const afz_case *c);
 
 /* All zero is empty. */
 typedef struct afz_seen {

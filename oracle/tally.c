@@ -7,7 +7,7 @@
 /* Units are dealt to this many scans, which are merged in order. */
 enum { STRIPES = 251 };
 
-void afz_tally_begin(afz_scan *scan) {
+static void begin_scan(afz_scan *scan) {
     *scan = (afz_scan){.worst = {.index = -1}, .sample = {.index = -1}};
 }
 
@@ -185,7 +185,7 @@ static bool scan_stripe(afz_scan *scan, const afz_sweep *sweep, int stripe, int 
     char *memory = malloc(sweep->scratch_size + 63);
     if (!memory) return false;
     void *scratch = memory + (-(uintptr_t)memory & 63);
-    afz_tally_begin(scan);
+    begin_scan(scan);
     for (int64_t unit = stripe; unit < sweep->units; unit += stripes)
         sweep->scan_unit(scan, sweep, unit, scratch);
     free(memory);
@@ -199,7 +199,7 @@ static bool scan_threaded(afz_scan *scan, const afz_sweep *sweep) {
     bool ok = true;
 #pragma omp parallel for schedule(dynamic) reduction(& : ok)
     for (int s = 0; s < stripes; s++) ok &= scan_stripe(&parts[s], sweep, s, stripes);
-    afz_tally_begin(scan);
+    begin_scan(scan);
     for (int s = 0; ok && s < stripes; s++) merge(scan, &parts[s]);
     free(parts);
     return ok;

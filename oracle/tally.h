@@ -18,8 +18,6 @@ static inline void afz_row_bounds_set(afz_row_bounds *bounds, int c, afz_bound b
     bounds->sigma[c] = b.sigma;
 }
 
-void afz_tally_begin(afz_scan *scan);
-
 /* Adds `count` elements, whose indices start at `first`, to the scan's worst and sample; and if
  * `binned`, to its errors. */
 void afz_tally_values(afz_scan *scan, const afz_terms *terms, const afz_row_bounds *bounds,

@@ -1,5 +1,6 @@
 #include "reports/escape.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 /* The bytes of the character at `at` if it is a C0 or C1 control, U+FFFE or U+FFFF; else 0. */
@@ -28,10 +29,7 @@ static void as_entity(FILE *file, char c) {
 }
 
 static void after_backslash(FILE *file, char c) {
-    if (strchr("<>&", c))
-        as_entity(file, c);
-    else
-        fprintf(file, "\\%c", c);
+    fprintf(file, "\\%c", c);
 }
 
 static void twice(FILE *file, char c) {
@@ -50,8 +48,33 @@ void afz_put_markup(FILE *file, const char *text) {
     afz_put_markup_part(file, text, strlen(text));
 }
 
+static bool has_backticks(const char *text, size_t count) {
+    for (const char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
+        if (strspn(at, "`") == count) return true;
+    return false;
+}
+
+/* GitHub finds mentions, references and emoji after it has undone backslashes and entities, but
+ * never in code. Only a run of exactly as many backticks ends a span, and a reader takes one space
+ * from each end of it. */
+static void put_code_span(FILE *file, const char *text, const char *special) {
+    if (!text[strspn(text, " ")]) return;
+    size_t fence = 1;
+    while (has_backticks(text, fence)) fence++;
+    const char *pad = strchr(text, '`') ? " " : "";
+    for (size_t i = 0; i < fence; i++) putc('`', file);
+    fputs(pad, file);
+    put(file, text, strlen(text), special, after_backslash);
+    fputs(pad, file);
+    for (size_t i = 0; i < fence; i++) putc('`', file);
+}
+
 void afz_put_markdown(FILE *file, const char *text) {
-    put(file, text, strlen(text), "<>&\\`*_[]|~#$", after_backslash);
+    put_code_span(file, text, "");
+}
+
+void afz_put_markdown_cell(FILE *file, const char *text) {
+    put_code_span(file, text, "|");
 }
 
 void afz_put_csv(FILE *file, const char *text) {

@@ -10,8 +10,9 @@ void afz_put_plain(FILE *file, const char *text, size_t length);
 void afz_put_markup(FILE *file, const char *text);
 void afz_put_markup_part(FILE *file, const char *text, size_t length);
 
-/* For running text or a table's cell. */
+/* As a code span: in running text, and in a table's cell. */
 void afz_put_markdown(FILE *file, const char *text);
+void afz_put_markdown_cell(FILE *file, const char *text);
 
 /* One quoted field, which a spreadsheet will not take for a formula. */
 void afz_put_csv(FILE *file, const char *text);

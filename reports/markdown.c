@@ -3,18 +3,20 @@
 
 #include "reports/writers.h"
 
-static void put_row(FILE *file, const char *name, const afz_cells *cells, const char *tail) {
-    fputs("| ", file);
-    afz_put_markdown(file, name);
-    for (int i = 0; i < AFZ_CELLS; i++) {
-        fputs(" | ", file);
-        afz_put_markdown(file, cells->at[i].text);
-    }
+static void put_cells(FILE *file, const afz_cells *cells, const char *tail) {
+    for (int i = 0; i < AFZ_CELLS; i++) fprintf(file, " | %s", cells->at[i].text);
     fprintf(file, " | %s |\n", tail);
 }
 
+static void put_row(FILE *file, const char *name, const afz_cells *cells, const char *tail) {
+    fputs("| ", file);
+    afz_put_markdown_cell(file, name);
+    put_cells(file, cells, tail);
+}
+
 static void put_heads(FILE *file, const afz_cells *heads, const char *tail) {
-    put_row(file, "kernel", heads, tail);
+    fputs("| kernel", file);
+    put_cells(file, heads, tail);
     fputs("|---|--:|--:|--:|--:|--:|---|\n", file);
 }
 
@@ -38,14 +40,13 @@ static void put_errors_row(FILE *file, const afz_kernel_summary *kernel, const c
                            const char *part, const afz_tally *tally) {
     if (afz_bins_total(tally->errors.ulps) == 0) return;
     fputs("| ", file);
-    afz_put_markdown(file, afz_kernel_name(kernel));
+    afz_put_markdown_cell(file, afz_kernel_name(kernel));
     fputs(" | ", file);
-    afz_put_markdown(file, format);
+    afz_put_markdown_cell(file, format);
     fprintf(file, "%s | %" PRId64 " | ", part, afz_tally_cases(tally));
     for (int i = 0; i < AFZ_PERCENTILES; i++) {
         const int bin = afz_bins_quantile(tally->errors.ulps, afz_percentiles[i].share);
-        afz_put_markdown(file, afz_bin_bound(bin, AFZ_ULP_BIN_OF_ONE).text);
-        fputs(" | ", file);
+        fprintf(file, "%s | ", afz_bin_bound(bin, AFZ_ULP_BIN_OF_ONE).text);
     }
     fprintf(file, "%s | %s |\n", afz_bias_words(afz_tally_median(tally, AFZ_BIAS_ULPS)).text,
             afz_error_words(afz_tally_median(tally, AFZ_RELATIVE)).text);

@@ -1,6 +1,6 @@
 #include "reports/probes.h"
 
-#include "reports/words.h"
+#include "reports/remarks.h"
 
 enum { MAX_PROBES = 8 };
 

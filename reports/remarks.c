@@ -1,7 +1,6 @@
-/* What is said of a kernel in words: its findings, and why nothing was judged. */
-#include <inttypes.h>
+#include "reports/remarks.h"
 
-#include "reports/words.h"
+#include <inttypes.h>
 
 static const char *const kind_phrases[AFZ_KINDS] = {
     [AFZ_NO_KIND] = "a failure",
@@ -93,8 +92,8 @@ static void write_unjudged(void *state, const afz_kernel_summary *kernel,
                                                 kernel->total.all.verdicts[AFZ_DECLINED],
                                                 afz_tally_cases(&kernel->total.all))};
     if (commonest) note(&remark, "declined", commonest->first, AFZ_PROSE);
-    if (afz_tally_cases(&kernel->total.all))
-        note(&remark, "limits", "so wide that half the exact output would have passed", AFZ_PROSE);
+    if (kernel->closest.case_text)
+        note(&remark, "inconcl.", kernel->closest.result.detail, AFZ_PROSE);
     write(state, kernel, &remark);
 }
 

@@ -145,7 +145,7 @@ static bool trial_add(const reading *run, afz_kernel_summary *kernel,
     const afz_result *result = &trial->result;
     if (!kernel->contract && !replace(&kernel->contract, trial->contract)) return false;
     if (trial->fixed && !count_name(&kernel->fixed, trial->fixed, MAX_FINDINGS)) return false;
-    if (trial->fixed && result->verdict == AFZ_DECLINED) return true; /* a remark, not a trial */
+    if (afz_is_no_trial(trial)) return true;
     run->summary->trials++;
     if (!afz_account_add(&kernel->total, result, NULL)) return false;
     if (result->verdict == AFZ_DECLINED) return reason_add(&kernel->declines, result);
@@ -183,14 +183,34 @@ static bool on_run(void *state, const afz_run_record *record, afz_error *error) 
            afz_fail(error, "out of memory");
 }
 
+static bool still_fails(const afz_kernel_summary *kernel, const char *reason) {
+    AFZ_EACH (afz_finding, finding, kernel->known)
+        if (strcmp(finding->example.known, reason) == 0) return true;
+    return false;
+}
+
+/* A shard, or one sitting of a resumed run, calls a finding fixed that another may have met. */
+static bool settle_fixed(afz_kernel_summary *kernel) {
+    afz_list claimed = kernel->fixed;
+    bool ok = true;
+    kernel->fixed = (afz_list){0};
+    AFZ_EACH (afz_counted, reason, claimed)
+        if (!still_fails(kernel, reason->name))
+            ok = ok && count_name(&kernel->fixed, reason->name, MAX_FINDINGS);
+    afz_list_free(&claimed, NULL);
+    return ok;
+}
+
 bool afz_summary_add(afz_summary *summary, FILE *file, const char *name, afz_error *error) {
     reading run = {.summary = summary};
     const afz_record_reader reader = {on_run, on_trial, &run, &run.torn};
     if (!(file ? afz_records_read(&reader, file, name, error)
                : afz_records_load(&reader, name, error)))
         return false;
-    return !run.torn || count_name(&summary->warnings, afz_torn_words(name).text, MAX_RUNS) ||
-           afz_fail(error, "out of memory");
+    bool ok = !run.torn || count_name(&summary->warnings, afz_torn_words(name).text, MAX_RUNS);
+    for (int i = 0; i < summary->kernels.count; i++)
+        ok = ok && settle_fixed(summary->kernels.items[i]);
+    return ok || afz_fail(error, "out of memory");
 }
 
 afz_summary *afz_summary_read(const char *const *runs, int count, afz_error *error) {

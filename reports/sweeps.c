@@ -44,20 +44,16 @@ static bool point_add(afz_length_sweep *sweep, const afz_sweep_point *point) {
     return true;
 }
 
-static double time_of(const afz_result *result, const afz_timing *timing) {
-    return timing->samples > 0 && result->verdict != AFZ_FAIL ? timing->median_us : NAN;
-}
-
 bool afz_sweeps_add(afz_sweeps *sweeps, int kernel, const char *case_text, const afz_facets *facets,
                     const afz_result *result) {
-    const double us = time_of(result, &result->timing);
+    const double us = afz_time_of(result, &result->timing);
     afz_sweep_point point = {kernel,
                              0,
                              {[AFZ_SWEPT_RELATIVE] = afz_figure_of(&result->errors, AFZ_RELATIVE),
                               [AFZ_SWEPT_BIAS] = afz_figure_of(&result->errors, AFZ_BIAS_ULPS),
                               [AFZ_SWEPT_US] = us,
                               [AFZ_SWEPT_TFLOPS] = result->timing.flops * 1e-6 / us,
-                              [AFZ_SWEPT_BACKWARD_US] = time_of(result, &result->backward)}};
+                              [AFZ_SWEPT_BACKWARD_US] = afz_time_of(result, &result->backward)}};
     if (isnan(us) && sweeps->untimed++ >= MAX_UNTIMED) return true;
     for (const struct kind *kind = kinds; kind < kinds + AFZ_COUNT(kinds); kind++) {
         char name[NAME_SIZE];

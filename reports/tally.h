@@ -17,6 +17,16 @@ typedef enum afz_figure { AFZ_RMS, AFZ_RELATIVE, AFZ_BIAS_ULPS, AFZ_FIGURES } af
 
 double afz_figure_of(const afz_errors *errors, afz_figure figure);
 
+/* The median of one of a result's timings. NaN if it has none, or if the trial failed. */
+static inline double afz_time_of(const afz_result *result, const afz_timing *timing) {
+    return timing->samples > 0 && result->verdict != AFZ_FAIL ? timing->median_us : NAN;
+}
+
+/* Such a line only says that a known finding is fixed, and counts for nothing. */
+static inline bool afz_is_no_trial(const afz_trial_record *line) {
+    return line->fixed && line->result.verdict == AFZ_DECLINED;
+}
+
 typedef struct afz_tally {
     char *name;
     int64_t verdicts[AFZ_VERDICTS];

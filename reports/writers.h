@@ -4,7 +4,7 @@
 
 #include "reports/escape.h"
 #include "reports/probes.h"
-#include "reports/words.h"
+#include "reports/remarks.h"
 
 void afz_text_write(FILE *file, const afz_summary *summary);
 void afz_html_write(FILE *file, const afz_summary *summary);

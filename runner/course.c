@@ -1,6 +1,4 @@
 /* The course of one trial: which launches are made, and what their outcomes mean. */
-#include <stdlib.h>
-
 #include "runner/survey.h"
 
 enum { REPEATS = 4 };
@@ -229,33 +227,6 @@ static void finish_failure(afz_trial *t) {
             result->detail, sizeof result->detail,
             "; it is right on an idle device, so it may not be using the stream it was given");
     t->cells = again.cells;
-}
-
-bool afz_trial_open(afz_trial *t, const afz_setting *setting) {
-    afz_runner *r = t->runner;
-    afz_call *call = &t->call;
-    afz_error outside;
-    if (!afz_domain_admits(&r->subject.domain, t->c, &outside)) {
-        afz_result_decline(call->result, "%s", outside.text);
-        return false;
-    }
-    afz_case_problem(&t->exam.problem, t->c);
-    if (!(r->subject.domain.features & AFZ_GIVES_LSE)) t->exam.problem.lse = (afz_tensor){0};
-    if (!afz_call_step(call, afz_case_fits(t->c, &r->backend.machine, call->error) &&
-                                 afz_trial_allocate(t) &&
-                                 afz_stage_open(&r->stage, t->c, &t->exam.problem, call->error)) ||
-        !afz_call_offer(call, setting))
-        return false;
-    afz_trial_generate(t);
-    return true;
-}
-
-void afz_trial_close(afz_trial *t) {
-    afz_stage_close(&t->runner->stage);
-    afz_slot_trim(&t->runner->tensors, &t->runner->backend);
-    afz_inputs_free(&t->saved);
-    free(t->cells);
-    t->cells = NULL;
 }
 
 static void run(afz_trial *t, bool timed) {

@@ -70,6 +70,7 @@ AFZ_INLINE uint64_t afz_hash_term(uint32_t bits, int64_t h, int64_t row, int64_t
 typedef struct afz_machine {
     char gpu[128], driver[32]; /* empty on the CPU */
     int capability;
+    bool translates;      /* its driver compiles the build's PTX, as each kernel is first used */
     double memory, cache; /* bytes */
     char note[160];       /* something that the user should be told, or empty */
 } afz_machine;

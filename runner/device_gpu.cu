@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cuda.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/generate.h"
 #include "kernels/cuda/common/card.cuh"
@@ -216,6 +217,8 @@ bool describe(afz_machine *machine, afz_error *error) {
     snprintf(machine->gpu, sizeof machine->gpu, "%.100s (sm_%d)", card.name, machine->capability);
     snprintf(machine->driver, sizeof machine->driver, "CUDA %d.%d", version / 1000,
              version % 1000 / 10);
+    machine->translates =
+        afz::Card::current().compiled_sm / 10 < card.major || getenv("CUDA_FORCE_PTX_JIT");
     machine->memory = free_bytes;
     machine->cache = card.l2CacheSize;
     gpu.processors = card.multiProcessorCount;

@@ -158,3 +158,8 @@ void afz_specimen_free(afz_specimen *specimen) {
     afz_inputs_free(&specimen->inputs);
     free(specimen);
 }
+
+void afz_specimens_free(afz_specimens *specimens) {
+    while (specimens->count) afz_specimen_free(specimens->of[--specimens->count]);
+    specimens->bytes = 0;
+}

@@ -16,6 +16,14 @@ typedef struct afz_specimen {
     afz_conventions conventions; /* under which it was launched */
 } afz_specimen;
 
+enum { AFZ_MOST_SPECIMENS = 256 };
+
+typedef struct afz_specimens {
+    int count;
+    double bytes;
+    afz_specimen *of[AFZ_MOST_SPECIMENS];
+} afz_specimens;
+
 /* Launches the case once, and judges its outputs by the kernel's declarations. `*specimen` is NULL
  * if the launch left none, and `result` then says why. */
 bool afz_specimen_take(afz_specimen **specimen, afz_result *result, afz_worker *worker,
@@ -30,5 +38,6 @@ bool afz_specimen_judge(afz_result *result, const afz_specimen *specimen,
 bool afz_specimens_agree(const afz_specimen *a, const afz_specimen *b);
 
 void afz_specimen_free(afz_specimen *specimen);
+void afz_specimens_free(afz_specimens *specimens);
 
 #endif

@@ -41,15 +41,28 @@ static bool lock(const afz_folder *folder, afz_error *error) {
 
 typedef struct resuming {
     afz_folder *folder;
-    const char *shard;
+    const afz_run_record *now;
 } resuming;
 
-static bool take_seed(void *state, const afz_run_record *run, afz_error *error) {
+static bool same(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* A command that has only CPU kernels does not look for the GPU. */
+static bool has_moved(const afz_run_record *was, const afz_run_record *now) {
+    if (!same(was->version, now->version)) return true;
+    if (was->gpu && !now->gpu) return now->arch && !same(was->arch, now->arch);
+    return !same(was->gpu, now->gpu) || !same(was->driver, now->driver) ||
+           !same(was->arch, now->arch);
+}
+
+static bool recall_run(void *state, const afz_run_record *was, afz_error *error) {
     const resuming *r = state;
-    r->folder->seed = run->seed;
-    return !run->shard || (r->shard && strcmp(run->shard, r->shard) == 0) ||
+    r->folder->seed = was->seed;
+    r->folder->has_moved = has_moved(was, r->now);
+    return !was->shard || same(was->shard, r->now->shard) ||
            afz_fail(error, "this run is of --shard %s, so it must be resumed with that",
-                    run->shard);
+                    was->shard);
 }
 
 static void name_mark(char mark[PATH_MAX], const char *path) {
@@ -81,10 +94,9 @@ static bool begin(afz_folder *folder, bool resume, const afz_run_record *run, af
     if (!resume && lseek(folder->results, 0, SEEK_END) > 0)
         return afz_fail(error, "%s already holds a run; add to it with --resume, or name another",
                         folder->path);
-    const afz_record_reader reader = {.on_run = take_seed,
-                                      .state = &(resuming){folder, run->shard}};
+    const afz_record_reader reader = {.on_run = recall_run, .state = &(resuming){folder, run}};
     folder->seed = run->seed;
-    folder->is_marked = false;
+    folder->has_moved = folder->is_marked = false;
     folder->bytes = whole_lines(folder->results);
     if (folder->bytes > 0 && !afz_records_load(&reader, folder->path, error)) return false;
     return afz_folder_rewind(folder, folder->bytes, error) &&
@@ -145,13 +157,4 @@ void afz_folder_forget(const afz_folder *folder, const char *finding) {
 
 void afz_folder_close(afz_folder *folder) {
     close(folder->results);
-}
-
-void afz_append_quoted(char *text, size_t size, const char *word) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,=/:";
-    const bool quoted = !*word || word[strspn(word, plain)];
-    afz_append(text, size, quoted ? " '" : " ");
-    for (; *word; word++) afz_append(text, size, *word == '\'' ? "%c\\''" : "%c", *word);
-    if (quoted) afz_append(text, size, "'");
 }

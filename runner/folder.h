@@ -10,7 +10,8 @@ typedef struct afz_folder {
     char path[PATH_MAX / 2];
     int results;
     int64_t bytes;
-    uint64_t seed;  /* in the run's first line */
+    uint64_t seed;  /* in the last line that describes the run */
+    bool has_moved; /* that line is of another release, GPU, driver or profile */
     bool is_marked; /* as unfinished */
 } afz_folder;
 
@@ -18,7 +19,7 @@ typedef struct afz_folder {
  * the same shard. */
 bool afz_folder_open(afz_folder *folder, const char *path, bool resume, const afz_run_record *run,
                      afz_error *error);
-/* Starts a part of a merged run that another machine or command made. */
+/* Starts a part of the run that has another machine, command or seed. */
 bool afz_folder_add_run(afz_folder *folder, const afz_run_record *run, afz_error *error);
 bool afz_folder_add(afz_folder *folder, const afz_trial_record *trial, afz_error *error);
 /* Takes back the lines since `folder->bytes` was `bytes`. */
@@ -32,8 +33,5 @@ void afz_folder_close(afz_folder *folder);
 /* A folder of shards has a mark from when it is opened until its command has come to its end. */
 void afz_folder_mark_finished(const afz_folder *folder);
 bool afz_folder_is_finished(const char *path);
-
-/* Appends a space and `word`, quoted if a shell would not take it as it is. */
-void afz_append_quoted(char *text, size_t size, const char *word);
 
 #endif

@@ -5,6 +5,7 @@
 #include "core/files/safetensors.h"
 #include "core/files/saved.h"
 #include "core/generate.h"
+#include "oracle/backward/cells.h"
 #include "oracle/survey.h"
 #include "runner/captured.h"
 
@@ -23,17 +24,12 @@ static afz_named_array input_of(const afz_problem *p, int role) {
     return (afz_named_array){afz_role_names[role], array};
 }
 
-static int64_t elements_of(const afz_problem *p, int gradient) {
-    const afz_tensor *t = afz_problem_tensor(p, AFZ_GRAD_OUT + gradient);
-    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
-}
-
 static bool find_gradients(gradient_answers answers, const afz_exam *exam, afz_error *error) {
     afz_grad_cell *cells[AFZ_GRADIENTS];
     bool ok = afz_gradients_bound(cells, exam, error);
     for (int g = AFZ_IN_DQ; ok && g < AFZ_GRADIENTS; g++) {
         if (!cells[g]) continue;
-        const int64_t count = elements_of(&exam->problem, g);
+        const int64_t count = afz_cell_count(&exam->problem, g);
         answers[g] = calloc(2 * (size_t)count, sizeof(double));
         ok = answers[g] || afz_fail(error, "out of memory for the exact gradients");
         for (int64_t at = 0; ok && at < count; at++) {
@@ -57,7 +53,7 @@ static int list_gradients(afz_named_array *arrays, gradient_answers answers, con
     for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++)
         for (int n = 0; answers[g] && n < 2; n++, count++) {
             arrays[count] = (afz_named_array){names[g][n], input_of(p, AFZ_GRAD_OUT + g).array};
-            arrays[count].array.data = answers[g] + n * elements_of(p, g);
+            arrays[count].array.data = answers[g] + n * afz_cell_count(p, g);
             arrays[count].array.type = AFZ_F64;
             arrays[count].array.size = sizeof(double);
         }

@@ -4,18 +4,6 @@
 #include "core/inputs.h"
 #include "runner/trace.h"
 
-/* A kernel may set its own rounding or flush subnormals. It keeps that mode, and the harness, whose
- * values and proofs need the default, never sees it. */
-void afz_runner_keep_mode(afz_runner *runner) {
-    femode_t usual = {0};
-    fegetmode(&runner->kernel_mode);
-    fesetmode(FE_DFL_MODE);
-    fegetmode(&usual);
-    if (memcmp(&usual, &runner->kernel_mode, sizeof usual) == 0) return;
-#pragma omp parallel
-    fesetmode(FE_DFL_MODE);
-}
-
 void afz_call_enter(const afz_call *call, afz_phase phase) {
     afz_runner *r = call->runner;
     const bool was_harness = r->watch->phase == AFZ_IN_HARNESS;

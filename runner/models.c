@@ -30,7 +30,8 @@ const char *afz_model_path(const char *selector) {
     if (strncmp(selector, FAMILY "/", strlen(FAMILY "/")) != 0) return NULL;
     const char *path = selector + strlen(FAMILY "/");
     afz_error unknown;
-    if (afz_profile_named(path, &unknown)) return NULL;
+    const afz_profile *named = afz_profile_named(path, &unknown);
+    if (named) return strcmp(path, named->name) == 0 ? NULL : path;
     char plugin[4096];
     snprintf(plugin, sizeof plugin, "%.*s", (int)strcspn(selector, ":"), selector);
     if (access(plugin, F_OK) == 0) return NULL;

@@ -19,9 +19,12 @@ void *afz_python_workspace(int index, int64_t bytes) {
     return workspaces[index].base + workspaces[index].capacity - bytes;
 }
 
-void afz_python_trim(const afz_backend *backend) {
+void afz_python_lend_from(const afz_backend *backend) {
     lender = backend;
-    for (int i = 0; i < MOST_WORKSPACES; i++) afz_slot_trim(&workspaces[i], backend);
+}
+
+void afz_python_trim(void) {
+    for (int i = 0; i < MOST_WORKSPACES; i++) afz_slot_trim(&workspaces[i], lender);
 }
 
 void afz_python_verdict(afz_result *result) {

@@ -40,8 +40,11 @@ AFZ_EXPORT bool afz_python_serve(afz_python *host);
 /* Workspace number `index`, which ends at the edge of a mapping; NULL if there is no room. */
 AFZ_EXPORT void *afz_python_workspace(int index, int64_t bytes);
 
-/* Gives the workspaces that `backend`, and takes back those that are large. */
-void afz_python_trim(const afz_backend *backend);
+/* Comes before the first workspace. */
+void afz_python_lend_from(const afz_backend *backend);
+
+/* Takes back the workspaces that are large. */
+void afz_python_trim(void);
 
 /* Gives the result the verdict that the host has filled in. */
 void afz_python_verdict(afz_result *result);

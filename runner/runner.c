@@ -4,6 +4,18 @@
 #include "kernels/model/model.h"
 #include "runner/trace.h"
 
+/* A kernel may set its own rounding or flush subnormals. It keeps that mode, and the harness, whose
+ * values and proofs need the default, never sees it. */
+void afz_runner_keep_mode(afz_runner *runner) {
+    femode_t usual = {0};
+    fegetmode(&runner->kernel_mode);
+    fesetmode(FE_DFL_MODE);
+    fegetmode(&usual);
+    if (memcmp(&usual, &runner->kernel_mode, sizeof usual) == 0) return;
+#pragma omp parallel
+    fesetmode(FE_DFL_MODE);
+}
+
 bool afz_runner_open(afz_runner *runner, afz_error *error) {
     afz_runner_keep_mode(runner); /* loading a plugin may have changed it */
     if ((runner->subject.domain.features & AFZ_GRAD) && !runner->kernel.backward)
@@ -14,7 +26,8 @@ bool afz_runner_open(afz_runner *runner, afz_error *error) {
     if (!(gpu ? afz_backend_open_gpu : afz_backend_open_cpu)(&runner->backend, error))
         return afz_fail(error, "%s needs a GPU: %s", runner->subject.declared.name, error->text);
     afz_error refusal;
-    if (gpu && runner->options.trace_launches && !afz_trace_start(&refusal))
+    if (gpu && runner->options.trace_launches &&
+        !afz_trace_start(&runner->watch->waiting_since, &refusal))
         afz_append(machine->note, sizeof machine->note,
                    "going on without coverage of GPU launches: %s", refusal.text);
     runner->profile =

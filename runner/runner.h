@@ -29,6 +29,7 @@ typedef struct afz_watch {
     _Atomic int phase;
     _Atomic double since;
     _Atomic double first_call, last_call; /* seconds that a Python kernel took, in this trial */
+    _Atomic double waiting_since;         /* for the GPU, within a first call; 0 if it is not */
 } afz_watch;
 
 /* It points into itself, so it must not be moved. */

@@ -35,7 +35,7 @@ static bool try_in_python(afz_reply *reply, const afz_order *order) {
     afz_python *host = afz_python_host;
     *host->traceback = *host->script.path = '\0';
     runner.watch->first_call = runner.watch->last_call = 0;
-    afz_python_trim(&runner.backend);
+    afz_python_trim();
     const bool tried = (!order->scripted || afz_socket_receive(AFZ_WORKER_SOCKET, &host->script,
                                                                sizeof host->script)) &&
                        obey(reply, order);
@@ -52,6 +52,7 @@ static void serve(afz_reply *reply, const afz_greeting *greeting) {
         reply->ok &&
         afz_subject_make(&runner.subject, &declared[0], greeting->contract, &reply->error) &&
         afz_runner_open(&runner, &reply->error);
+    afz_python_lend_from(&runner.backend);
     if (reply->ok && afz_python_host && runner.backend.stream) afz_python_host->warm();
     reply->machine = runner.backend.machine;
     afz_order order;
@@ -84,7 +85,7 @@ static void end_own_group(int number) {
     kill(-getpid(), SIGKILL);
 }
 
-/* If the supervisor is killed, the compilers that a Python kernel started go too. A fork of the
+/* If the supervisor is killed, what the kernel started goes too, such as compilers. A fork of the
  * nursery has that parent only once it has been greeted. */
 static void end_with_supervisor(void) {
     sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = end_own_group}, NULL);
@@ -92,7 +93,7 @@ static void end_with_supervisor(void) {
 }
 
 static void make_ready_for_crashes(void) {
-    if (afz_python_host) end_with_supervisor();
+    end_with_supervisor();
     /* They are ordinary events: no core file, and no sanitizer's report. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGSEGV, SIG_DFL);

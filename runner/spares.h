@@ -5,8 +5,8 @@
 
 #include "runner/process.h"
 
-/* As afz_process_start, but takes a spare of the same birth if there is one, and ends any of
- * another. With `restock` it then starts more. */
+/* As afz_process_start, but takes a spare of the same birth if there is one, and ends any that
+ * differ in more than their GPU. With `restock` it then starts more for this GPU. */
 bool afz_spares_take(afz_process *process, const afz_birth *birth, bool restock, afz_error *error);
 
 #endif

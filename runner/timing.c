@@ -13,9 +13,9 @@ typedef struct rotation {
     afz_call *call;
     afz_slot slot;
     afz_problem problems[MOST_COPIES];
-    int count; /* that are prepared; the first is the stage itself */
-    void *graph;
-    bool backward; /* the pass that is launched */
+    int count;     /* that are prepared; the first is the stage itself */
+    bool backward; /* the pass that is timed */
+    void *graph;   /* of that pass */
 } rotation;
 
 /* The bytes of one copy; 0 if the stage is scattered, and cannot be copied. */
@@ -45,34 +45,40 @@ static bool add_copy(rotation *r) {
     return true;
 }
 
-static int launch_all(const rotation *r) {
+static int launch_all(const rotation *r, bool backward) {
     const afz_runner *runner = r->call->runner;
     int status = 0;
     for (int i = 0; i < r->count && !status; i++) {
         afz_call_enter(r->call, AFZ_IN_KERNEL);
-        status = (r->backward ? runner->kernel.backward
-                              : runner->kernel.launch)(&r->problems[i], runner->backend.stream);
+        status = (backward ? runner->kernel.backward
+                           : runner->kernel.launch)(&r->problems[i], runner->backend.stream);
     }
-    r->call->in_backward = r->backward;
+    r->call->in_backward = backward;
     return status;
 }
 
-/* The seconds of one launch. */
-static bool sample(double *seconds, const rotation *r) {
+/* Runs one pass on every copy, and gives the seconds of one launch. */
+static bool run_pass(double *seconds, const rotation *r, bool backward) {
+    void *graph = backward == r->backward ? r->graph : NULL;
     const afz_runner *runner = r->call->runner;
     const afz_backend *backend = &runner->backend;
-    const bool cleared = runner->kernel.workspace_policy == AFZ_WORKSPACE_ZERO_EACH && !r->backward;
+    const bool cleared = runner->kernel.workspace_policy == AFZ_WORKSPACE_ZERO_EACH && !backward;
     for (int i = 0; cleared && i < r->count; i++)
         if (r->problems[i].workspace)
             backend->zero(r->problems[i].workspace, (int64_t)r->problems[i].workspace_size);
     afz_call_enter(r->call, AFZ_IN_KERNEL);
-    if (afz_python_host && !r->backward) afz_python_host->reset();
-    if (r->graph) backend->stall(); /* so that the clock does not count the graph's own launch */
+    if (afz_python_host && !backward) afz_python_host->reset();
+    if (graph) backend->stall(); /* so that the clock does not count the graph's own launch */
     backend->clock_start();
-    if (r->graph) backend->replay(r->graph);
-    const int status = r->graph ? 0 : launch_all(r);
+    if (graph) backend->replay(graph);
+    const int status = graph ? 0 : launch_all(r, backward);
     *seconds = backend->clock_stop() / r->count;
     return afz_call_wait(r->call, status, NULL);
+}
+
+/* A backward pass may use up what the forward pass left it, so each follows one of its own. */
+static bool sample(double *seconds, const rotation *r) {
+    return run_pass(seconds, r, false) && (!r->backward || run_pass(seconds, r, true));
 }
 
 static void drop_graph(rotation *r) {
@@ -83,7 +89,7 @@ static void drop_graph(rotation *r) {
 static void capture(rotation *r) {
     const afz_backend *backend = &r->call->runner->backend;
     backend->capture_start();
-    const int status = launch_all(r);
+    const int status = launch_all(r, r->backward);
     r->graph = backend->capture_stop();
     afz_call_enter(r->call, AFZ_IN_HARNESS);
     if (status) drop_graph(r);
@@ -149,25 +155,28 @@ static double least_bytes(const afz_problem *p) {
     return bytes;
 }
 
-/* One launch of each pass, with no graph. Gives the seconds of the backward one. */
-static bool sample_both(double *seconds, rotation *r) {
-    drop_graph(r);
-    r->backward = false;
-    if (!sample(seconds, r)) return false;
-    r->backward = true;
-    return sample(seconds, r);
+/* For one pair, in the products that the wanted gradients need: the scores again, dP, and their
+ * own. With all of them that is the customary five products to the forward pass's two. */
+static double backward_channels(const afz_case *c) {
+    const bool dq = c->grad & afz_grad_bit(AFZ_GRAD_Q), dk = c->grad & afz_grad_bit(AFZ_GRAD_K);
+    const bool dv = c->grad & afz_grad_bit(AFZ_GRAD_V), dp = c->grad != afz_grad_bit(AFZ_GRAD_V);
+    return (double)((1 + dq + dk) * c->d + (dp + dv) * c->dv);
 }
 
-/* By custom the backward pass counts as five products to the forward's two. It reads what that
- * reads and writes, and writes as much again. Autograd launches from a thread of its own, which a
- * graph does not capture. */
+/* The backward pass reads what the forward pass reads and writes, and writes as much again.
+ * Autograd launches from a thread of its own, which a graph does not capture. */
 static bool measure_backward(afz_timing *timing, const afz_timing *forward, rotation *r) {
-    const afz_case *c = r->call->runner->stage.c;
+    const afz_runner *runner = r->call->runner;
+    const afz_case *c = runner->stage.c;
     double once = 0;
-    if (!sample_both(&once, r)) return false;
-    if (once < SHORT_SECONDS && r->call->runner->backend.capture_start && !afz_python_host)
+    drop_graph(r);
+    r->backward = true;
+    if (!sample(&once, r)) return false;
+    if (once < SHORT_SECONDS && runner->backend.capture_start && !afz_python_host) {
+        if (!run_pass(&once, r, false)) return false;
         capture(r);
-    *timing = (afz_timing){.flops = 2 * afz_case_pairs(c) * (double)(3 * c->d + 2 * c->dv),
+    }
+    *timing = (afz_timing){.flops = 2 * afz_case_pairs(c) * backward_channels(c),
                            .bytes = 2 * forward->bytes,
                            .graph = r->graph,
                            .cold = forward->cold};
@@ -186,8 +195,7 @@ bool afz_call_time(afz_timing *timing, afz_timing *backward, afz_call *call) {
     double unused = 0;
     const bool timed = arrange(r, timing) && measure(timing, r) &&
                        (!stage->c->grad || measure_backward(backward, timing, r)) &&
-                       afz_call_collect(call, 0, false) &&
-                       (stage->c->grad ? sample_both(&unused, r) : sample(&unused, r)) &&
+                       afz_call_collect(call, 0, false) && sample(&unused, r) &&
                        afz_call_collect(call, 0, false);
     drop_graph(r);
     for (int i = 0; i < r->count; i++) afz_call_release(call, &r->problems[i]);

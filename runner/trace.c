@@ -9,7 +9,13 @@ void afz_trace_into(uint32_t launches[AFZ_MAX_LAUNCHES]) {
 #if defined(AFZ_HAVE_CUDA) && __has_include(<cupti.h>)
 #include <cupti.h>
 #include <dlfcn.h>
+#include <fnmatch.h>
 #include <stdio.h>
+
+/* The driver's calls that may wait for the GPU, and never compile. */
+#define WAITS "cu@(*Synchronize|Memcpy|MemFree|*Unload)*"
+
+static bool is_wait[CUPTI_DRIVER_TRACE_CBID_SIZE];
 
 /* A grid counts by its order of magnitude, or every new length would look like new code. */
 static void record(const char *name, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
@@ -27,11 +33,13 @@ static void record(const char *name, unsigned blocks_x, unsigned blocks_y, unsig
         }
 }
 
-static void on_launch(void *state, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                      const void *data) {
-    (void)state, (void)domain;
+static void on_call(void *waiting_since, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const void *data) {
+    (void)domain;
     const CUpti_CallbackData *call = data;
-    if (!recording || call->callbackSite != CUPTI_API_ENTER) return;
+    const bool entered = recording && call->callbackSite == CUPTI_API_ENTER;
+    if (is_wait[id]) *(_Atomic double *)waiting_since = entered ? afz_seconds() : 0;
+    if (is_wait[id] || !entered) return;
     if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx ||
         id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz) {
         const CUlaunchConfig *p = ((const cuLaunchKernelEx_params *)call->functionParams)->config;
@@ -44,7 +52,7 @@ static void on_launch(void *state, CUpti_CallbackDomain domain, CUpti_CallbackId
     }
 }
 
-bool afz_trace_start(afz_error *error) {
+bool afz_trace_start(_Atomic double *waiting_since, afz_error *error) {
     static const CUpti_CallbackId launches[] = {
         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
         CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel_ptsz,
@@ -63,15 +71,24 @@ bool afz_trace_start(afz_error *error) {
     if (!cupti) return afz_fail(error, "%s was not found", strrchr(path, '/') + 1);
     __typeof__(cuptiSubscribe) *subscribe = dlsym(cupti, "cuptiSubscribe");
     __typeof__(cuptiEnableCallback) *enable = dlsym(cupti, "cuptiEnableCallback");
+    __typeof__(cuptiGetCallbackName) *name_of = dlsym(cupti, "cuptiGetCallbackName");
     CUpti_SubscriberHandle handle = NULL;
-    if (!subscribe || !enable || subscribe(&handle, on_launch, NULL) != CUPTI_SUCCESS)
+    if (!subscribe || !enable || !name_of ||
+        subscribe(&handle, on_call, (void *)waiting_since) != CUPTI_SUCCESS)
         return afz_fail(error, "CUPTI refused, as it does under a profiler");
     for (int i = 0; i < AFZ_COUNT(launches); i++)
         enable(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, launches[i]);
+    for (CUpti_CallbackId id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++) {
+        const char *name = NULL;
+        is_wait[id] = name_of(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+                      fnmatch(WAITS, name, FNM_EXTMATCH) == 0;
+        if (is_wait[id]) enable(1, handle, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
     return true;
 }
 #else
-bool afz_trace_start(afz_error *error) {
+bool afz_trace_start(_Atomic double *waiting_since, afz_error *error) {
+    *waiting_since = 0;
     return afz_fail(error, "this attnfuzz was built without CUPTI");
 }
 #endif

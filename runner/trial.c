@@ -1,11 +1,14 @@
 #include "runner/trial.h"
 
+#include <stdlib.h>
+
 #include "core/generate.h"
 #include "runner/captured.h"
 
 enum { TENSOR_ALIGNMENT = 256 };
 
-bool afz_trial_allocate(afz_trial *t) {
+/* Gives the logical tensors, and the GPU oracle's scratch, their addresses. */
+static bool allocate(afz_trial *t) {
     afz_runner *r = t->runner;
     afz_problem *p = &t->exam.problem;
     int64_t starts[AFZ_ROLES + 1] = {0};
@@ -35,7 +38,7 @@ static void copy_saved(const afz_trial *t) {
     }
 }
 
-void afz_trial_generate(afz_trial *t) {
+static void generate(afz_trial *t) {
     const afz_runner *r = t->runner;
     afz_exam *exam = &t->exam;
     afz_facts facts = {0};
@@ -52,6 +55,32 @@ void afz_trial_generate(afz_trial *t) {
                    &r->subject.conventions, &facts);
     exam->stream = r->backend.stream;
     exam->seed = (uint64_t)t->c->seed;
+}
+
+bool afz_trial_open(afz_trial *t, const afz_setting *setting) {
+    afz_runner *r = t->runner;
+    afz_call *call = &t->call;
+    afz_error outside;
+    if (!afz_domain_admits(&r->subject.domain, t->c, &outside)) {
+        afz_result_decline(call->result, "%s", outside.text);
+        return false;
+    }
+    afz_case_problem(&t->exam.problem, t->c);
+    if (!(r->subject.domain.features & AFZ_GIVES_LSE)) t->exam.problem.lse = (afz_tensor){0};
+    if (!afz_call_step(call, afz_case_fits(t->c, &r->backend.machine, call->error) && allocate(t) &&
+                                 afz_stage_open(&r->stage, t->c, &t->exam.problem, call->error)) ||
+        !afz_call_offer(call, setting))
+        return false;
+    generate(t);
+    return true;
+}
+
+void afz_trial_close(afz_trial *t) {
+    afz_stage_close(&t->runner->stage);
+    afz_slot_trim(&t->runner->tensors, &t->runner->backend);
+    afz_inputs_free(&t->saved);
+    free(t->cells);
+    t->cells = NULL;
 }
 
 /* MPFR alone judges on the host, so a GPU's outputs go there. */
@@ -100,15 +129,19 @@ bool afz_trial_refer(afz_scan *scan, afz_trial *t) {
     return scanned && afz_referee_ask(&t->runner->referee, &t->exam, scan, t->call.error);
 }
 
-bool afz_trial_judge(afz_result *result, afz_trial *t) {
+static bool judge_forward(afz_result *result, afz_trial *t) {
+    afz_error *error = t->call.error;
     afz_scan scan;
-    *result = (afz_result){0};
     if (t->exam.tier == AFZ_TIER_GPU)
-        return afz_call_step(&t->call,
-                             afz_trial_refer(&scan, t) &&
-                                 afz_referee_await(result, &t->runner->referee, t->call.error) &&
-                                 afz_judge_gradients(result, &t->exam, &t->cells, t->call.error));
-    return afz_call_step(&t->call, t->runner->backend.device == AFZ_CUDA
-                                       ? judge_on_host(result, t)
-                                       : afz_judge(result, &t->exam, t->call.error));
+        return afz_trial_refer(&scan, t) && afz_referee_await(result, &t->runner->referee, error);
+    return afz_judge_scan(&scan, &t->exam, error) && afz_judge_rule(result, &t->exam, &scan, error);
+}
+
+bool afz_trial_judge(afz_result *result, afz_trial *t) {
+    *result = (afz_result){0};
+    if (t->runner->backend.device == AFZ_CUDA && t->exam.tier != AFZ_TIER_GPU)
+        return afz_call_step(&t->call, judge_on_host(result, t));
+    return afz_call_step(&t->call,
+                         judge_forward(result, t) &&
+                             afz_judge_gradients(result, &t->exam, &t->cells, t->call.error));
 }

@@ -13,7 +13,7 @@ typedef struct afz_trial {
     afz_exam exam;
     afz_recipe recipe;
     afz_inputs saved;     /* the host's copy of inputs that come from a file */
-    afz_grad_cell *cells; /* the GPU's bounds on the gradients, kept from one launch to the next */
+    afz_grad_cell *cells; /* the bounds on the gradients, kept from one launch to the next */
     uint64_t in_batch;    /* the hash of one entry's outputs, to hold against that entry alone */
     bool pending;         /* the referee has yet to give the first launch's verdict */
 } afz_trial;
@@ -22,11 +22,6 @@ typedef struct afz_trial {
  * trial is to be closed either way. */
 bool afz_trial_open(afz_trial *t, const afz_setting *setting);
 void afz_trial_close(afz_trial *t);
-
-/* Gives the logical tensors, and the GPU oracle's scratch, their addresses. */
-bool afz_trial_allocate(afz_trial *t);
-
-void afz_trial_generate(afz_trial *t);
 
 /* Makes `judged` the result, which keeps the launches that were traced. */
 void afz_trial_adopt(afz_trial *t, afz_result *judged);

@@ -94,13 +94,17 @@ static bool meets(const char *contract, afz_exam *exam, afz_verify_options optio
  * do most backward passes. */
 static void hint_contract(afz_verifying *v, afz_exam *exam, afz_verify_options options,
                           const afz_result *result) {
-    const char *usual = "flash grad_rounded_p grad_partials";
+    static const char *const backward[] = {"flash grad_rounded_p grad_partials",
+                                           "flash grad_accumulator=32"};
+    for (int i = 0; result->witness.gradient && i < AFZ_COUNT(backward); i++) {
+        if (!meets(backward[i], exam, options)) continue;
+        afz_verify_note(v, "it meets the contract '%s'", backward[i]);
+        return;
+    }
     const char *unfused = exam->problem.grad_out.data
                               ? "flash rounded_scores normalised_p grad_rounded_p grad_partials"
                               : "flash rounded_scores normalised_p";
-    if (result->witness.gradient && meets(usual, exam, options))
-        afz_verify_note(v, "it meets the contract '%s'", usual);
-    else if (meets(unfused, exam, options))
+    if (meets(unfused, exam, options))
         afz_verify_note(v, "it meets the contract of unfused attention, '%s'", unfused);
 }
 

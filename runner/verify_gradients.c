@@ -50,7 +50,7 @@ bool afz_verify_fit_gradients(afz_case *c, afz_verifying *v, afz_error *error) {
 bool afz_verify_gradient_format(afz_tensor *tensor, afz_verifying *v, const afz_case *c, int role,
                                 afz_error *error) {
     afz_array *array = &v->saved.arrays[role];
-    const bool is_wide = array->type == AFZ_F32 || array->type == AFZ_F64;
+    const bool is_wide = afz_array_is_wide(array);
     if (array->type >= AFZ_FLOAT_DTYPES && !is_wide) {
         if (array->type == AFZ_BOOL || array->size != 2 || afz_dtype_size((int)tensor->dtype) != 2)
             return afz_fail(error, "%s has the type %s, which names no float format",

@@ -53,6 +53,11 @@ bool afz_verify_fit_gradients(afz_case *c, afz_verifying *v, afz_error *error);
 bool afz_verify_gradient_format(afz_tensor *tensor, afz_verifying *v, const afz_case *c, int role,
                                 afz_error *error);
 
+/* Such an array may hold the values of a narrower format. */
+static inline bool afz_array_is_wide(const afz_array *array) {
+    return array->type == AFZ_F32 || array->type == AFZ_F64;
+}
+
 /* Whether `dtype` holds every used value of the array. */
 bool afz_verify_holds(const afz_verifying *v, const afz_case *c, afz_role role, int dtype);
 

@@ -72,10 +72,6 @@ bool afz_verify_holds(const afz_verifying *v, const afz_case *c, afz_role role, 
     return true;
 }
 
-static bool is_wide(const afz_array *array) {
-    return array->type == AFZ_F32 || array->type == AFZ_F64;
-}
-
 /* Gives an array of bare bits its format. Of NumPy's opaque types, only bf16 has two bytes. */
 static bool name_bits(afz_verifying *v, int role, int64_t asked, const char *key,
                       afz_error *error) {
@@ -101,7 +97,7 @@ static bool choose(int64_t *dtype, afz_verifying *v, int role, const afz_key *ke
     const afz_array *array = &v->saved.arrays[role];
     const int64_t asked = afz_verify_key(v, key, implied);
     if (!name_bits(v, role, asked, key->name, error)) return false;
-    *dtype = !is_wide(array) ? array->type : asked >= 0 ? asked : AFZ_F32;
+    *dtype = !afz_array_is_wide(array) ? array->type : asked >= 0 ? asked : AFZ_F32;
     return !(v->typed & afz_key_bit(key)) || asked == *dtype ||
            afz_fail(error, "%s=%.*s contradicts %s, which is %.*s", key->name, DTYPE(asked),
                     afz_role_names[role], DTYPE(*dtype));
@@ -113,7 +109,8 @@ static bool choose_out(afz_case *c, afz_verifying *v, afz_error *error) {
     const afz_array *out = &v->saved.arrays[AFZ_OUT];
     const int64_t usual = out->size == 1 ? c->dtype : (int64_t)afz_key_default(key, c);
     if (!choose(&c->out_dtype, v, AFZ_OUT, key, usual, error)) return false;
-    if (!is_wide(out) || c->out_dtype == AFZ_F32 || (v->typed & afz_key_bit(key))) return true;
+    if (!afz_array_is_wide(out) || c->out_dtype == AFZ_F32 || (v->typed & afz_key_bit(key)))
+        return true;
     if (afz_verify_holds(v, c, AFZ_OUT, (int)c->out_dtype)) {
         afz_verify_note(v, "out judged as %.*s, which holds all its values", DTYPE(c->out_dtype));
     } else {
@@ -134,7 +131,7 @@ static bool choose_optional(afz_case *c, afz_verifying *v, afz_error *error) {
     if (c->bias && !choose(&c->bias_dtype, v, AFZ_BIAS, AFZ_KEY(bias_dtype), -1, error))
         return false;
     if (afz_dtype_is_8bit(c->bias_dtype)) c->bias_dtype = AFZ_F32;
-    if (arrays[AFZ_LSE].data && !is_wide(&arrays[AFZ_LSE]))
+    if (arrays[AFZ_LSE].data && !afz_array_is_wide(&arrays[AFZ_LSE]))
         return afz_fail(error, "lse is %s, and its limit is for float32",
                         arrays[AFZ_LSE].type_name);
     for (int role = AFZ_SINKS; role < AFZ_GRAD_OUT; role++) {

@@ -9,6 +9,7 @@
 #define BASE_TIMEOUT 5.0
 #define SLOWEST_CPU_FLOPS 2e7
 #define SLOWEST_GPU_FLOPS 2e8
+#define BOTH_PASSES 3.5 /* times the forward pass's arithmetic */
 #define HASTE 25
 #define LEAST_IMPORT_TIMEOUT 120.0
 #define LITTLE_MEMORY 0.02 /* of the device's */
@@ -51,27 +52,41 @@ void afz_worker_stop(afz_worker *worker) {
 typedef enum outcome { ANSWERED, DIED, TIMED_OUT } outcome;
 
 /* A Python kernel's first call on a case may compile. How long that call took also shows how slow
- * the kernel can be, as under an interpreter. */
+ * the kernel can be, as under an interpreter. A driver may compile PTX in any call. */
 static double allowed_seconds(const afz_worker *w, afz_phase phase) {
     const bool by_default = w->options.timeout == 0 && !w->hasty;
-    if (phase == AFZ_IN_KERNEL) return w->patience + (by_default ? 2 * w->watch->first_call : 0);
+    const double more =
+        2 * w->watch->first_call + (w->machine.translates ? w->options.compile_timeout : 0);
+    if (phase == AFZ_IN_KERNEL) return w->patience + (by_default ? more : 0);
     if (phase == AFZ_IN_SETUP) return w->options.compile_timeout;
     const double usual = fmax(2 * w->longest_compile, *w->machine.gpu ? BASE_TIMEOUT : 1);
     return fmax(w->patience, fmin(w->options.compile_timeout, w->hasty ? usual : INFINITY));
 }
 
+/* The timeout that the trial has passed, or 0. A first call that waits for the GPU is not
+ * compiling, but an autotuner may have queued many launches. */
+static double timeout_passed(const afz_worker *w) {
+    const afz_phase phase = w->watch->phase;
+    const double now = afz_seconds(), waiting_since = w->watch->waiting_since;
+    if (phase == AFZ_IN_HARNESS) return 0;
+    const double to_wait = fmax(allowed_seconds(w, AFZ_IN_KERNEL), w->hasty ? 0 : BASE_TIMEOUT);
+    if (phase == AFZ_IN_FIRST_CALL && waiting_since > 0 && now - waiting_since > to_wait)
+        return to_wait;
+    const double allowed = allowed_seconds(w, phase);
+    return now - w->watch->since > allowed ? allowed : 0;
+}
+
 bool afz_worker_is_late(const afz_worker *worker) {
-    const afz_phase phase = worker->watch->phase;
-    return phase != AFZ_IN_HARNESS &&
-           afz_seconds() - worker->watch->since > allowed_seconds(worker, phase);
+    return timeout_passed(worker) > 0;
 }
 
 static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, afz_error *how) {
     bool late = false;
     while (!late && !afz_socket_await(w->socket, GLANCE_SECONDS)) {
-        late = afz_worker_is_late(w);
+        const double passed = timeout_passed(w);
+        late = passed > 0;
         *phase = w->watch->phase;
-        if (late) afz_error_set(how, "no answer in %.3g s", allowed_seconds(w, *phase));
+        if (late) afz_error_set(how, "no answer in %.3g s", passed);
     }
     if (!late && afz_socket_receive(w->socket, reply, sizeof *reply)) return ANSWERED;
     afz_error death;
@@ -131,7 +146,8 @@ static bool send_order(afz_worker *w, const afz_case *c, afz_error *error) {
 
 bool afz_worker_submit(afz_worker *worker, const afz_case *c, bool timed, afz_error *error) {
     const double flops = 2 * (double)c->b * (double)c->hq * (double)afz_lengths_max(&c->nq) *
-                         (double)afz_lengths_max(&c->nk) * (double)(c->d + c->dv);
+                         (double)afz_lengths_max(&c->nk) * (double)(c->d + c->dv) *
+                         (c->grad ? BOTH_PASSES : 1);
     const bool gpu = worker->subject->declared.device == AFZ_CUDA;
     const double by_default = BASE_TIMEOUT + flops / (gpu ? SLOWEST_GPU_FLOPS : SLOWEST_CPU_FLOPS);
     worker->patience = worker->options.timeout > 0 ? worker->options.timeout : by_default;

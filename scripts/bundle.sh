@@ -33,9 +33,11 @@ make_bundle() { # FOLDER
     mkdir -p "$1"
     touch "$1/.attnfuzz-bundle"
     copy_programs "$1"
-    tar -c --exclude=__pycache__ corpus docs examples include known profiles python \
-        tests/{conftest.py,accept,bench,cli,python} LICENSE pyproject.toml \
-        scripts/{common,bisect}.sh reports/reference/make.sh | tar -x -C "$1"
+    # test_layers.py reads the sources, which stay behind.
+    tar -c --exclude=__pycache__ --exclude=test_layers.py \
+        corpus docs examples include known profiles python tests \
+        LICENSE README.md pyproject.toml scripts/{common,bisect,slurm}.sh reports/reference/make.sh |
+        tar -x -C "$1"
     install scripts/bundle-dev "$1/dev"
     size=$(du -sb "$1" | cut -f1)
     ((size < BUNDLE_LIMIT)) || fail "$1 holds $size bytes; the limit is $BUNDLE_LIMIT"

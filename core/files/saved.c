@@ -12,6 +12,7 @@
 
 #include "core/files/npy.h"
 #include "core/files/safetensors.h"
+#include "core/paths.h"
 #include "core/words.h"
 
 const char *const afz_saved_text_names[AFZ_SAVED_TEXTS + 1] = {"case", "contract", "conventions"};
@@ -105,9 +106,8 @@ static const struct afz_mapping *map(afz_saved *saved, int folder, const char *n
 }
 
 static bool read_npy(afz_saved *saved, int folder, const char *name, afz_error *error) {
-    const char *ending = strrchr(name, '.');
-    if (!ending || strcasecmp(ending, ".npy") != 0) return true;
-    const int role = meet(saved, name, (size_t)(ending - name));
+    if (!afz_path_ends(name, ".npy")) return true;
+    const int role = meet(saved, name, strlen(name) - strlen(".npy"));
     if (role < 0) return true;
     afz_array array;
     const struct afz_mapping *file = map(saved, folder, name, error);

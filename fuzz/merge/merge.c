@@ -87,7 +87,8 @@ static bool is_first_sight(afz_merge *m, const afz_trial_record *first) {
 static bool survey_trial(void *state, const afz_trial_record *trial, afz_error *error) {
     afz_merge *m = state;
     if (m->part && !is_first_sight(m, trial))
-        return afz_fail(error, "this run is given twice, so its cases would count twice");
+        return afz_fail(error, "this %s is given twice, so its cases would count twice",
+                        m->first_shard < m->roll.count ? "shard (N/N is 0/N)" : "run");
     m->part = 0;
     if (trial->known) afz_seen_add(&m->failing, known_key(trial->kernel, trial->known));
     return trial->result.verdict != AFZ_FAIL || trial->known ||

@@ -1,20 +1,17 @@
 #include "fuzz/merge/move.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "core/case_file.h"
+#include "core/shell.h"
 #include "core/words.h"
 
 static bool copy(const char *to, const char *from, afz_error *error) {
     char *text = afz_text_load(from, error);
-    if (!text) return false;
-    FILE *file = fopen(to, "we");
-    const bool written = file && fputs(text, file) >= 0;
+    const bool copied = text && afz_text_save(to, text, error);
     free(text);
-    return (file && fclose(file) == 0 && written) ||
-           afz_fail(error, "cannot write %s: %s", to, strerror(errno));
+    return copied;
 }
 
 /* The length of a command without its last word. */

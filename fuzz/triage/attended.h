@@ -4,7 +4,7 @@
 #define AFZ_FUZZ_TRIAGE_ATTENDED_H
 
 #include "fuzz/triage/lab.h"
-#include "oracle/meanings/meaning.h"
+#include "runner/explain_meanings.h"
 
 /* Appends how one wrong row of a case of this shape differs, as in "query 5 lacks keys
  * 64..127". Appends nothing if the probes show no such difference. Returns the meaning

@@ -13,6 +13,10 @@ static const struct {
     [AFZ_CHANCE] = {"chance", "luck: it did not fail again, so suspect a race"},
 };
 
+const char *afz_theme_name(afz_theme theme) {
+    return themes[theme].name;
+}
+
 static bool is_in_values(afz_kind kind) {
     return kind <= AFZ_UNWRITTEN || kind == AFZ_STALE || kind == AFZ_UNSTABLE;
 }
@@ -44,6 +48,7 @@ bool afz_kinds_akin(afz_kind a, afz_kind b) {
 /* A wrong address may crash, overwrite, or only fetch the wrong value. */
 #define ADDRESSING afz_traits_named("gqa strides packed paged")
 #define WRAPPING afz_traits_named("far many_heads")
+#define GRADIENTS afz_traits_named("grad")
 /* Nearly every fault needs something to happen twice. */
 #define COMMONPLACE afz_traits_named("b_over_1 hq_over_1 nq_over_1 nk_over_1 nk_over_16")
 
@@ -59,6 +64,8 @@ static afz_trait_set essentials(afz_trait_set needs) {
 
 void afz_cause_make(afz_cause *cause, const afz_result *result, afz_theme theme,
                     afz_trait_set needs) {
+    const bool backward = afz_failure_is_backward(result);
+    if (backward && !theme) needs |= GRADIENTS; /* though the domain may have no case without */
     const afz_trait_set features = needs & afz_traits_with(AFZ_FEATURE);
     if (!theme && result->witness.row_is_empty) theme = AFZ_EMPTY_ROW;
     if (!theme && afz_failure_is_faint(result)) theme = AFZ_FAINT;
@@ -66,7 +73,8 @@ void afz_cause_make(afz_cause *cause, const afz_result *result, afz_theme theme,
     if (theme == AFZ_LARGE_SCORES) needs = features & ~SCORE_MOVERS;
     if (theme == AFZ_FAINT) needs &= afz_traits_named("f32 f16 bf16 8bit nk_over_32768 grad");
     if (theme == AFZ_EMPTY_ROW) needs = features & ~HIDERS & ~SHORTENERS;
-    *cause = (afz_cause){.kind = result->kind, .theme = theme, .needs = needs};
+    *cause =
+        (afz_cause){.kind = result->kind, .theme = theme, .needs = needs, .backward = backward};
     const size_t size = sizeof cause->signature;
     afz_append(cause->signature, size, "%s", afz_kind_names[result->kind]);
     if (theme) afz_append(cause->signature, size, "-%s", themes[theme].name);
@@ -76,8 +84,18 @@ void afz_cause_make(afz_cause *cause, const afz_result *result, afz_theme theme,
             afz_append(cause->signature, size, "-%s", afz_traits[i].name);
 }
 
+static bool is_in_other_pass(const afz_cause *cause, afz_kind kind, bool backward) {
+    return afz_is_wrong_value(cause->kind) && afz_is_wrong_value(kind) &&
+           cause->backward != backward;
+}
+
+/* A fault of the forward pass may show in the gradients alone, by way of the LSE that it leaves.
+ * But a theme is too broad to reach from one pass to the other. */
 bool afz_cause_explains(const afz_cause *cause, afz_trait_set traits, const afz_result *result) {
     if (!afz_kinds_akin(cause->kind, result->kind) || (cause->needs & ~traits)) return false;
+    if ((cause->theme || cause->backward) &&
+        is_in_other_pass(cause, result->kind, afz_failure_is_backward(result)))
+        return false;
     switch (cause->theme) {
     case AFZ_NO_THEME: return true;
     case AFZ_EMPTY_ROW: return result->witness.row_is_empty;
@@ -92,11 +110,10 @@ static bool differ_within(afz_trait_set a, afz_trait_set b, afz_trait_set kind) 
     return (a & kind) && (b & kind) && !((a ^ b) & ~kind);
 }
 
-bool afz_causes_are_one(const afz_cause *old, const afz_cause *other, afz_trait_set traits) {
+static bool need_alike(const afz_cause *old, const afz_cause *other, afz_trait_set traits) {
     const afz_trait_set a = old->needs & afz_traits_with(AFZ_FEATURE);
     const afz_trait_set b = other->needs & afz_traits_with(AFZ_FEATURE);
     const afz_trait_set common = old->needs & other->needs;
-    if (old->theme > AFZ_FAINT || other->theme > AFZ_FAINT) return old->theme == other->theme;
     /* A fault that shows plainly in some cases shows faintly in others that have its features. */
     const bool shows_faintly = old->theme == AFZ_NO_THEME &&
                                (a ? !(a & ~traits) : old->needs & afz_traits_named("values"));
@@ -120,6 +137,16 @@ bool afz_causes_are_one(const afz_cause *old, const afz_cause *other, afz_trait_
         return true;
     /* With no feature to tell them apart, they are one if they need something in common. */
     return !((a | b) & ~SCORE_MOVERS) && (common & ~COMMONPLACE);
+}
+
+/* All faults of the backward pass need gradients, so that does not make two of them alike. */
+bool afz_causes_are_one(const afz_cause *old, const afz_cause *other, afz_trait_set traits) {
+    if (old->theme > AFZ_FAINT || other->theme > AFZ_FAINT) return old->theme == other->theme;
+    if (is_in_other_pass(old, other->kind, other->backward)) return false;
+    afz_cause a = *old, b = *other;
+    a.needs &= ~(other->needs & GRADIENTS);
+    b.needs &= ~(old->needs & GRADIENTS);
+    return need_alike(&a, &b, traits);
 }
 
 void afz_cause_describe(char *text, size_t size, const afz_cause *cause) {

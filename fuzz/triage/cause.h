@@ -16,12 +16,31 @@ typedef enum afz_theme {
     AFZ_UNEXAMINED /* the run ended while it was being shrunk */
 } afz_theme;
 
+/* Its word in a signature. */
+const char *afz_theme_name(afz_theme theme);
+
 typedef struct afz_cause {
     afz_kind kind;
     afz_theme theme;
     afz_trait_set needs;
+    bool backward; /* its smallest case has a right output, and a wrong gradient */
     char signature[160];
 } afz_cause;
+
+/* Whether a failure is one of values, which a meaning or a rounding could explain. */
+static inline bool afz_is_wrong_value(afz_kind kind) {
+    return kind == AFZ_LIMIT || kind == AFZ_SPREAD || kind == AFZ_NONFINITE;
+}
+
+/* Whether a gradient has a wrong value. Then the forward pass, which is judged first, has none. */
+static inline bool afz_failure_is_backward(const afz_result *result) {
+    return afz_is_wrong_value(result->kind) && result->witness.gradient;
+}
+
+/* Whether `a` has a wrong output, and `b` only a wrong gradient. */
+static inline bool afz_failure_is_before(const afz_result *a, const afz_result *b) {
+    return afz_is_wrong_value(a->kind) && !a->witness.gradient && afz_failure_is_backward(b);
+}
 
 /* Whether two kinds of failure can be one fault's. */
 bool afz_kinds_akin(afz_kind a, afz_kind b);

@@ -139,14 +139,35 @@ static int64_t breaking_value(const afz_clause *clause, int64_t x, int64_t bound
     }
 }
 
+/* A case that asks only for the gradient of its bias or sinks still asks for some without them. */
+static void escape(afz_case *c, int trait, const afz_domain *domain) {
+    afz_case with_dq = *c;
+    with_dq.grad |= afz_grad_bit(AFZ_GRAD_Q);
+    const bool had_gradients = c->grad;
+    if (afz_trait_escape(c, trait, domain) && had_gradients && !c->grad &&
+        afz_trait_escape(&with_dq, trait, domain))
+        *c = with_dq;
+}
+
+void afz_case_tame_scores(afz_case *c) {
+    c->values = c->strength = 0;
+    c->bias = afz_imin(c->bias, AFZ_BIAS_NORMAL);
+    c->scale = NAN;
+}
+
+/* The mask and the bias stay, and hide nothing. */
+static void fill_rows(afz_case *c) {
+    if (c->bias == AFZ_BIAS_INF) c->bias = AFZ_BIAS_NORMAL;
+    c->mask = afz_imin(c->mask, AFZ_RANDOM);
+    c->mask_empty = 0;
+    c->density = 100;
+}
+
 void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *domain, int turn,
                       afz_random *r) {
-    if (clause->relation == AFZ_HAS_TRAIT) afz_trait_escape(c, (int)clause->number, domain);
-    if (clause->relation == AFZ_ORACLE_SAW && clause->number == AFZ_SAW_LARGE) {
-        c->values = c->strength = 0;
-        c->bias = afz_imin(c->bias, AFZ_BIAS_NORMAL);
-        c->scale = NAN;
-    }
+    if (clause->relation == AFZ_HAS_TRAIT) escape(c, (int)clause->number, domain);
+    if (clause->relation == AFZ_ORACLE_SAW)
+        (clause->number == AFZ_SAW_LARGE ? afz_case_tame_scores : fill_rows)(c);
     if (clause->relation <= AFZ_HAS_TRAIT) return;
     const afz_key *key = clause->key;
     if (!afz_clause_holds(clause, c, 0)) return;

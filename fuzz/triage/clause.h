@@ -38,4 +38,7 @@ void afz_clause_break(afz_case *c, const afz_clause *clause, const afz_domain *d
 
 void afz_clause_describe(char *text, size_t size, const afz_clause *clause);
 
+/* Takes away what makes scores large. afz_domain_fit comes after. */
+void afz_case_tame_scores(afz_case *c);
+
 #endif

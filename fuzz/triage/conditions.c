@@ -23,7 +23,7 @@ typedef struct outcome {
 
 typedef struct study {
     afz_lab *lab;
-    afz_kind kind;
+    const afz_result *failure;
     afz_random random;
     int clause_count, count, trials, chosen_count;
     int shaken, still_failed;
@@ -45,8 +45,9 @@ static bool is_chosen(const study *s, int i) {
 /* Only a pass and a failure of the kind at hand are outcomes. Returns whether it failed. */
 static bool observe(study *s, const afz_case *c) {
     s->trials++;
-    const bool failed = afz_lab_fails(s->lab, c, s->kind);
     const afz_result *result = &s->lab->result;
+    const bool failed =
+        afz_lab_fails(s->lab, c, s->failure->kind) && !afz_failure_is_before(result, s->failure);
     if (!failed && result->verdict != AFZ_PASS) return false;
     if (s->count == 0) s->clause_count = afz_clauses_of(s->clauses, c, result->saw);
     outcome *o = &s->outcomes[s->count++];
@@ -262,11 +263,11 @@ static bool begin(study *s, const afz_case *c, const afz_case *smallest) {
 }
 
 void afz_conditions_describe(char *text, size_t size, afz_lab *lab, const afz_case *c,
-                             const afz_case *smallest, afz_kind kind, int most_trials) {
+                             const afz_case *smallest, const afz_result *failure, int most_trials) {
     study *s = calloc(1, sizeof *s);
     if (!s) return;
     s->lab = lab;
-    s->kind = kind;
+    s->failure = failure;
     const bool dear = afz_case_cost(c, &lab->worker->machine) * most_trials > lab->budget;
     const bool begun = begin(s, dear ? smallest : c, smallest);
     while (begun && s->trials + 2 <= afz_imin(most_trials, MOST_TRIALS) && lab->budget > 0 &&

@@ -4,10 +4,11 @@
 
 #include "core/words.h"
 #include "fuzz/proposer.h"
+#include "fuzz/triage/clause.h"
 #include "fuzz/triage/rounding.h"
 
 #define BUDGET 60.0 /* for each step, in the seconds of afz_case_cost */
-enum { WORDS_SIZE = sizeof((afz_declared *)0)->conventions, DRAWN_CASES = 60 };
+enum { WORDS_SIZE = sizeof((afz_declared *)0)->conventions, DRAWN_CASES = 60, MOST_REFITS = 3 };
 enum { NAN_POISON = 0xFF, FINITE_POISON = 0x3B };
 
 /* Conventions are told apart on short rows, where even this contract's limit is narrow. */
@@ -19,6 +20,8 @@ typedef struct finder {
     afz_conventions conventions; /* found so far */
     char words[WORDS_SIZE];      /* the same */
     int64_t top_left;            /* an alignment that it has */
+    int refits;
+    afz_case missed[MOST_REFITS]; /* by the contracts that were found before */
 } finder;
 
 static bool redeclare(finder *f, const char *conventions, const char *contract) {
@@ -194,6 +197,7 @@ static void find_contract(char contract[WORDS_SIZE], finder *f) {
     enum { DEAR_SHARE = 1000 };
     afz_specimens specimens = {0};
     afz_proposer proposer;
+    for (int i = 0; i < f->refits; i++) afz_specimens_add(&specimens, f->lab, &f->missed[i]);
     for (int dtype = 0; dtype < AFZ_FLOAT_DTYPES; dtype++)
         afz_rounding_probe(&specimens, f->lab, dtype, f->lab->domain->features & AFZ_GRAD);
     for (int i = 0; i < DRAWN_CASES && (i || open_proposer(&proposer, f, 1)); i++) {
@@ -216,7 +220,7 @@ static void confirm(finder *f) {
     afz_proposer proposer;
     afz_lab *lab = f->lab;
     for (int i = 0; i < DRAWN_CASES && !f->out->has_failure && lab->budget > 0 &&
-                    (i || open_proposer(&proposer, f, 2));
+                    (i || open_proposer(&proposer, f, 2 + (uint64_t)f->refits));
          i++) {
         afz_case c;
         afz_propose(&c, &proposer, NULL);
@@ -226,18 +230,56 @@ static void confirm(finder *f) {
     }
 }
 
+static void fit_contract(finder *f) {
+    char contract[WORDS_SIZE] = "";
+    f->out->has_failure = false;
+    if (redeclare(f, f->words, "f32")) find_contract(contract, f);
+    if (f->out->has_contract && redeclare(f, f->words, contract)) confirm(f);
+}
+
+/* Whether the failure was a rounding's. Not if the old contract will do now, as where an earlier
+ * call was to blame, nor if the new one declines a case that fails with tame scores too. */
+static bool has_cleared(finder *f, const afz_declaration *before) {
+    afz_lab *lab = f->lab;
+    afz_case c = before->failure;
+    afz_error why;
+    if (!f->out->has_contract ||
+        strcmp(f->out->subject.declared.contract, before->subject.declared.contract) == 0 ||
+        !afz_lab_try(lab, &c))
+        return false;
+    if (lab->result.verdict == AFZ_DECLINED) {
+        afz_case_tame_scores(&c);
+        if (!afz_domain_fit(&c, lab->domain, &why) || !afz_lab_try(lab, &c)) return false;
+    }
+    return lab->result.verdict != AFZ_FAIL;
+}
+
+/* A rounding that the probes took for another may show only in the confirmation. */
+static void refit_contract(finder *f) {
+    afz_declaration *out = f->out;
+    while (out->has_contract && out->has_failure && out->result.kind <= AFZ_SPREAD &&
+           f->refits < MOST_REFITS && afz_lab_is_open(f->lab)) {
+        const afz_declaration before = *out;
+        f->missed[f->refits++] = out->failure;
+        fit_contract(f);
+        if (has_cleared(f, &before)) continue;
+        *out = before;
+        return;
+    }
+}
+
 bool afz_declaration_find(afz_declaration *declaration, afz_lab *lab) {
     const afz_subject *given = lab->worker->subject;
     finder f = {.out = declaration, .lab = lab};
-    char open[2 * WORDS_SIZE], contract[WORDS_SIZE] = "";
+    char open[2 * WORDS_SIZE];
     *declaration = (afz_declaration){.subject = *given};
     lab->worker->subject = &declaration->subject;
     lab->domain = &declaration->subject.domain;
     afz_words_read(given->declared.conventions, keep_layout_word, f.words, lab->error);
     snprintf(open, sizeof open, "%s align=bottom-right|top-left alibi=absolute|signed", f.words);
     if (redeclare(&f, open, NULL)) find_conventions(&f);
-    if (redeclare(&f, f.words, "f32")) find_contract(contract, &f);
-    if (declaration->has_contract && redeclare(&f, f.words, contract)) confirm(&f);
+    fit_contract(&f);
+    refit_contract(&f);
     afz_worker_stop(lab->worker);
     lab->worker->subject = given;
     return !lab->broken;

@@ -162,6 +162,19 @@ static void vary_values(gathering *g) {
     g->extreme = false;
 }
 
+/* NaN in an empty row may come of its first tiles being empty, and then also shows in the
+ * later rows under a narrow window. */
+static void show_late_rows(gathering *g) {
+    enum { LENGTH = 300, LEFT_WINDOW = 3 };
+    const afz_result *first = &g->evidence->specimens.of[0]->exhibit.result;
+    afz_case c = *afz_calls_last(&g->calls);
+    if (first->kind != AFZ_NONFINITE || !first->witness.row_is_empty) return;
+    afz_case_set(&c, AFZ_KEY(nq), LENGTH);
+    afz_case_set(&c, AFZ_KEY(nk), LENGTH);
+    c.window[0] = LEFT_WINDOW;
+    show_afresh(g, &g->calls, &c, false);
+}
+
 bool afz_evidence_gather(afz_evidence *evidence, afz_lab *lab, const afz_calls *calls) {
     gathering g = {.evidence = evidence, .lab = lab, .calls = *calls};
     const afz_case *rich = afz_calls_last(&g.calls);
@@ -175,7 +188,10 @@ bool afz_evidence_gather(afz_evidence *evidence, afz_lab *lab, const afz_calls *
         afz_case c;
         if (take_step(&c, rich, neighbours[i], lab)) show_afresh(&g, calls, &c, false);
     }
-    if (calls->count == 1) return true;
+    if (calls->count == 1) {
+        show_late_rows(&g);
+        return true;
+    }
     afz_worker_stop(lab->worker);
     afz_specimens_add(&evidence->specimens, lab, rich); /* with no earlier call, it passes */
     return true;

@@ -1,10 +1,8 @@
 #include "fuzz/triage/explanation.h"
 
 #include "fuzz/triage/attended.h"
-#include "fuzz/triage/cause.h"
 #include "fuzz/triage/conditions.h"
 #include "fuzz/triage/evidence.h"
-#include "oracle/meanings/search.h"
 
 /* For a finding: each step's budget, in the seconds of afz_case_cost; the products that meanings
  * of one freedom may take; and the variations for its conditions. */
@@ -20,7 +18,7 @@ enum { VARIATIONS = 112, THOROUGH = 4 };
 typedef struct explainer {
     afz_explanation *out;
     afz_lab *lab;
-    afz_kind kind;
+    const afz_result *failure;
     double share; /* of the budgets */
     afz_calls calls;
     afz_evidence evidence;
@@ -36,7 +34,7 @@ static void simplify(explainer *x) {
     afz_case generated = *c;
     *generated.tensors = '\0';
     x->lab->budget = x->share * SIMPLIFYING_BUDGET;
-    if (*c->tensors && afz_lab_fails(x->lab, &generated, x->kind)) *c = generated;
+    if (*c->tensors && afz_lab_fails(x->lab, &generated, x->failure->kind)) *c = generated;
     const afz_trait_set passes[] = {
         afz_traits_named("many_heads b_over_1 hq_over_1 nq_over_16 nq_over_128 nk_over_64 "
                          "nk_over_256 nk_over_2048 d_over_64"),
@@ -46,7 +44,7 @@ static void simplify(explainer *x) {
             afz_case simpler = *c;
             if (((passes[pass] & afz_traits_of(c)) >> i & 1) &&
                 afz_trait_escape(&simpler, i, x->lab->domain) &&
-                afz_lab_fails(x->lab, &simpler, x->kind))
+                afz_lab_fails(x->lab, &simpler, x->failure->kind))
                 *c = simpler;
         }
 }
@@ -60,17 +58,18 @@ static void probe(explainer *x) {
     x->range = afz_attended_describe(x->keys, sizeof x->keys, x->lab, &x->evidence.rich);
 }
 
-static bool find_meaning(explainer *x, afz_freedom freedom) {
+static afz_match match_of(explainer *x, afz_freedom freedom) {
     const afz_specimens *specimens = &x->evidence.specimens;
-    const afz_exhibit *exhibits[AFZ_MOST_SPECIMENS];
-    if (!specimens->count || specimens->of[0]->exhibit.result.kind == AFZ_SPREAD) return false;
-    for (int i = 0; i < specimens->count; i++) exhibits[i] = &specimens->of[i]->exhibit;
-    afz_match match = {0};
-    if (freedom == AFZ_PROBED) probe(x);
-    if (freedom == AFZ_PROBED && x->range.kind)
-        afz_meaning_try(&match, exhibits, specimens->count, x->range, x->share * EFFORT);
-    if (freedom != AFZ_PROBED)
-        afz_meanings_search(&match, exhibits, specimens->count, freedom, x->share * EFFORT);
+    const double effort = x->share * EFFORT;
+    if (!specimens->count || specimens->of[0]->exhibit.result.kind == AFZ_SPREAD)
+        return (afz_match){0};
+    if (freedom != AFZ_PROBED) return afz_specimens_search(specimens, freedom, effort);
+    probe(x);
+    return x->range.kind ? afz_specimens_try(specimens, x->range, effort) : (afz_match){0};
+}
+
+static bool find_meaning(explainer *x, afz_freedom freedom) {
+    const afz_match match = match_of(x, freedom);
     if (!match.meaning.kind) return false;
     char *text = x->out->cause;
     const size_t size = sizeof x->out->cause;
@@ -84,12 +83,6 @@ static bool find_meaning(explainer *x, afz_freedom freedom) {
     afz_append(text, size, " (or, which no case told apart: ");
     afz_meaning_describe(text, size, &match.rival);
     afz_append(text, size, ")");
-    return true;
-}
-
-static bool all_fit(const afz_meaning *meaning, const afz_specimens *specimens) {
-    for (int i = 0; i < specimens->count; i++)
-        if (!afz_meaning_fits(meaning, &specimens->of[i]->exhibit, EFFORT)) return false;
     return true;
 }
 
@@ -120,7 +113,7 @@ static afz_remedy find_rounding(explainer *x) {
     /* Errors in the scores may show in the LSE alone, which that meaning leaves free. */
     const bool testable = d->remedy.in_numerator || !(x->lab->domain->features & AFZ_GIVES_LSE);
     if (d->remedy.word && testable && strcmp(d->remedy.word, "rounded_sum") != 0 &&
-        all_fit(&denominator, &all)) {
+        afz_specimens_fit(&all, &denominator, EFFORT)) {
         *d = (afz_diagnosis){.meaning = denominator};
         afz_meaning_describe(x->out->cause, sizeof x->out->cause, &denominator);
     }
@@ -144,9 +137,14 @@ static void find_cause(explainer *x) {
     const bool shown = afz_evidence_gather(&x->evidence, x->lab, &x->calls);
     for (afz_freedom freedom = AFZ_FIXED; shown && freedom <= AFZ_BY_ROW; freedom++)
         if (find_meaning(x, freedom)) break;
-    const afz_remedy remedy = shown ? find_rounding(x) : (afz_remedy){0};
-    if (!*out->cause) afz_append(out->cause, sizeof out->cause, "no explanation fits");
-    if (remedy.word)
+    /* An allowance clears a NaN in a gradient only by leaving it no limit. */
+    const bool blinds = x->failure->kind == AFZ_NONFINITE && afz_failure_is_backward(x->failure);
+    const afz_remedy remedy = shown && !blinds ? find_rounding(x) : (afz_remedy){0};
+    if (!*out->cause) afz_append(out->cause, sizeof out->cause, AFZ_UNEXPLAINED);
+    /* Rounding to 8 bits would clear nearly anything, so there it takes more than this case. */
+    const bool far_fetched = remedy.word && strstr(remedy.word, "=e4m3") &&
+                             !afz_dtype_is_8bit(afz_calls_last(&x->calls)->kv_dtype);
+    if (out->diagnosis.remedy.word || (remedy.word && !far_fetched))
         afz_append(out->cause, sizeof out->cause, "; %s %s would %s: --contract '%s'",
                    remedy.dropped ? "dropping" : "allowing", remedy.word,
                    out->diagnosis.remedy.word ? "clear it" : "clear this case", remedy.contract);
@@ -157,7 +155,7 @@ static void find_cause(explainer *x) {
 void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *calls,
                  const afz_result *result, afz_explain_options options) {
     const int share = options.thorough ? THOROUGH : 1;
-    explainer x = {.out = explanation, lab, result->kind, share, *calls};
+    explainer x = {.out = explanation, lab, result, share, *calls};
     *explanation = (afz_explanation){0};
     if (afz_failure_is_chancy(afz_calls_last(calls), result)) return;
     char traceback[sizeof lab->worker->traceback]; /* the failure's own, which variations replace */
@@ -171,7 +169,7 @@ void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *ca
     lab->budget = share * CONDITIONS_BUDGET;
     if (calls->count == 1 && can_vary)
         afz_conditions_describe(explanation->conditions, sizeof explanation->conditions, lab,
-                                &x.evidence.rich, afz_calls_last(&x.calls), result->kind,
+                                &x.evidence.rich, afz_calls_last(&x.calls), result,
                                 share * VARIATIONS);
     lab->worker->hasty = lab->hurried = false;
     memcpy(lab->worker->traceback, traceback, sizeof traceback);

@@ -3,14 +3,17 @@
 #define AFZ_FUZZ_TRIAGE_EXPLANATION_H
 
 #include "core/case_file.h"
+#include "fuzz/triage/cause.h"
 #include "fuzz/triage/rounding.h"
-#include "oracle/meanings/meaning.h"
+#include "runner/explain_meanings.h"
 
 /* What a kernel does in place of what it declares: a meaning, or a rounding, or neither. */
 typedef struct afz_diagnosis {
     afz_meaning meaning;
     afz_remedy remedy;
 } afz_diagnosis;
+
+#define AFZ_UNEXPLAINED "no explanation fits"
 
 /* A text is empty if there is nothing to say. */
 typedef struct afz_explanation {
@@ -27,11 +30,6 @@ typedef struct afz_explain_options {
 /* `result` is the failure of the last of the calls. */
 void afz_explain(afz_explanation *explanation, afz_lab *lab, const afz_calls *calls,
                  const afz_result *result, afz_explain_options options);
-
-/* Whether a failure is one of values, which a meaning or a rounding could explain. */
-static inline bool afz_is_wrong_value(afz_kind kind) {
-    return kind == AFZ_LIMIT || kind == AFZ_SPREAD || kind == AFZ_NONFINITE;
-}
 
 /* Fit for a file's name; NULL for neither. */
 const char *afz_diagnosis_name(const afz_diagnosis *diagnosis);

@@ -32,18 +32,27 @@ static bool is_accounted_for(const inquiry *q, const afz_case *c) {
     const afz_kind kind = q->finding->result.kind;
     return afz_ledger_foresee(q->ledger, c, kind) ||
            afz_known_find(q->ledger->known, q->ledger->subject->declared.name, c,
-                          &q->finding->result) >= 0;
+                          &q->finding->result, false) >= 0;
 }
 
-/* Whether `b` is on an empty row, or is faint, only if `a` is. */
+/* Whether `b` is on an empty row, is faint, or is in a gradient, only if `a` is. */
 static bool is_as_plain(const afz_result *a, const afz_result *b) {
     return (a->witness.row_is_empty || !b->witness.row_is_empty) &&
-           (afz_failure_is_faint(a) || !afz_failure_is_faint(b));
+           (afz_failure_is_faint(a) || !afz_failure_is_faint(b)) && !afz_failure_is_before(a, b);
 }
 
 static bool is_alike(const afz_result *a, const afz_result *b) {
     return (a->kind == b->kind || (a->kind <= AFZ_SPREAD && b->kind <= AFZ_SPREAD)) &&
            is_as_plain(a, b);
+}
+
+/* Whether a wrong gradient has given way to a fault of the forward pass that is on record. */
+static bool has_strayed(const inquiry *q, const afz_case *c) {
+    const afz_result *result = &q->lab->result;
+    if (!afz_failure_is_before(result, &q->finding->result)) return false;
+    for (int i = 0; i < q->ledger->cause_count; i++)
+        if (afz_cause_explains(&q->ledger->causes[i], afz_traits_of(c), result)) return true;
+    return false;
 }
 
 /* Shrinking must not make a race rare. So it has to show several times running, with a small part
@@ -65,7 +74,8 @@ static afz_attempt test(void *state, const afz_calls *calls) {
         return AFZ_DOES_NOT;
     if (calls->count > 1 ? !fails(q, calls->of, calls->count) : !fails_readily(q, last))
         return AFZ_DOES_NOT;
-    if (!is_alike(&q->finding->result, &q->lab->result)) return AFZ_DOES_NOT;
+    if (!is_alike(&q->finding->result, &q->lab->result) || has_strayed(q, last))
+        return AFZ_DOES_NOT;
     q->finding->result = q->lab->result;
     return AFZ_FAILS_ALIKE;
 }
@@ -78,9 +88,9 @@ static bool replays(inquiry *q, const afz_case *calls, int count, int tries) {
     return false;
 }
 
-static void add_repeats(afz_case *c, const inquiry *q) {
+void afz_case_add_repeats(afz_case *c, const afz_machine *machine) {
     c->repeats = 0;
-    const double affordable = RACE_BUDGET / afz_case_cost(c, &q->lab->worker->machine);
+    const double affordable = RACE_BUDGET / afz_case_cost(c, machine);
     c->repeats = (int64_t)fmin(fmax(affordable, REPEATS), RACE_REPEATS);
 }
 
@@ -91,7 +101,7 @@ static void set_repeats(inquiry *q, int tries) {
     c->repeats = 0;
     q->afresh = false;
     for (int i = 0; i < tries && !c->repeats; i++)
-        if (!fails(q, c, 1)) add_repeats(c, q);
+        if (!fails(q, c, 1)) afz_case_add_repeats(c, &q->lab->worker->machine);
 }
 
 /* How often a case can be run to see whether it always fails. */
@@ -114,7 +124,7 @@ static afz_theme reproduce(inquiry *q) {
         needed = calls->count;
     /* What looked like a need for earlier calls may have been luck. */
     afz_case repeated = *last;
-    add_repeats(&repeated, q);
+    afz_case_add_repeats(&repeated, &q->lab->worker->machine);
     if (needed != 1 && replays(q, &repeated, 1, 1)) needed = 1, *last = repeated;
     const int kept = (int)afz_imax(needed, 1);
     memmove(calls->of, last + 1 - kept, sizeof *last * (size_t)kept);
@@ -141,6 +151,27 @@ static void shrink(inquiry *q) {
     f->result = shrunk ? q->lab->result : original;
 }
 
+/* Leaves the smallest case with repeats if it fails only by chance, and else with none. */
+static void shrink_with_repeats(inquiry *q) {
+    if (afz_failure_is_chancy(&q->first, &q->finding->result))
+        set_repeats(q, (int)afz_imax(tries_for(q, &q->first), 1));
+    shrink(q);
+    /* The smallest case of a race is the one in which it is rarest. */
+    const int tries = tries_for(q, afz_calls_last(&q->finding->calls));
+    if (tries) set_repeats(q, tries);
+    /* No number of failures in this process shows that a GPU's race needs no repeats. */
+    if (*q->lab->worker->machine.gpu && q->finding->result.kind == AFZ_UNSTABLE &&
+        q->finding->calls.count == 1)
+        afz_case_add_repeats(q->finding->calls.of, &q->lab->worker->machine);
+}
+
+/* Such a failure is another fault's. The backward pass is prone to one that large scores cause. */
+static bool is_of_other_sort(const afz_result *other, const afz_result *own) {
+    return (own->witness.row_is_empty && !other->witness.row_is_empty) ||
+           afz_failure_is_before(other, own) ||
+           (afz_failure_is_backward(own) && (other->saw & ~own->saw & AFZ_SAW_LARGE));
+}
+
 /* A trait is needed if the smallest case passes without it. As that may be luck, other seeds and
  * the case that first failed must pass without it too. */
 static bool needs(inquiry *q, int trait) {
@@ -157,9 +188,7 @@ static bool needs(inquiry *q, int trait) {
         if (afz_case_cost(&c, &q->lab->worker->machine) * (1 + 8 * probe) > q->lab->budget ||
             is_accounted_for(q, &c))
             continue;
-        /* A failure of another sort is another fault's. */
-        if (fails(q, &c, 1) &&
-            (q->lab->result.witness.row_is_empty || !q->finding->result.witness.row_is_empty))
+        if (fails(q, &c, 1) && !is_of_other_sort(&q->lab->result, &q->finding->result))
             return false;
         if (q->lab->result.verdict != AFZ_DECLINED && !*q->lab->interrupted) needed = true;
     }
@@ -199,18 +228,7 @@ void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab) {
     if (*lab->interrupted) theme = AFZ_NO_THEME;
     q.first = *afz_calls_last(&finding->calls);
     afz_trait_set needed = 0;
-    if (ledger->domain && theme != AFZ_CHANCE && !has_theme(ledger, theme)) {
-        if (afz_failure_is_chancy(&q.first, &finding->result))
-            set_repeats(&q, (int)afz_imax(tries_for(&q, &q.first), 1));
-        shrink(&q);
-        /* The smallest case of a race is the one in which it is rarest. */
-        const int tries = tries_for(&q, afz_calls_last(&finding->calls));
-        if (tries) set_repeats(&q, tries);
-        /* No number of failures in this process shows that a GPU's race needs no repeats. */
-        if (*lab->worker->machine.gpu && finding->result.kind == AFZ_UNSTABLE &&
-            finding->calls.count == 1)
-            add_repeats(finding->calls.of, &q);
-    }
+    if (ledger->domain && theme != AFZ_CHANCE && !has_theme(ledger, theme)) shrink_with_repeats(&q);
     if (ledger->domain && !theme && !*lab->interrupted) needed = find_needs(&q);
     if (ledger->domain && *lab->interrupted) theme = AFZ_UNEXAMINED, needed = 0;
     afz_cause_make(&finding->cause, &finding->result, theme, needed);

@@ -15,4 +15,7 @@ typedef struct afz_finding {
 /* `finding->result` is the failure that the lab's worker has just given. */
 void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab);
 
+/* Gives the case as many repeats as a search for a race can afford. */
+void afz_case_add_repeats(afz_case *c, const afz_machine *machine);
+
 #endif

@@ -24,18 +24,20 @@ static bool take_kinds(afz_known_entry *entry, const char *value, afz_error *err
 
 /* The words of a signature, between commas. */
 static bool take_needs(afz_known_entry *entry, const char *value, afz_error *error) {
-    const char *names[sizeof(afz_trait_set) * CHAR_BIT + 3] = {NULL};
+    static const afz_theme themes[] = {AFZ_EMPTY_ROW, AFZ_LARGE_SCORES, AFZ_EARLIER_CALLS};
+    const char *names[sizeof(afz_trait_set) * CHAR_BIT + AFZ_COUNT(themes) + 1] = {NULL};
     for (int i = 0; i < afz_trait_count; i++) names[i] = afz_traits[i].name;
-    names[afz_trait_count] = "empty_row";
-    names[afz_trait_count + 1] = "large_scores";
+    for (int i = 0; i < AFZ_COUNT(themes); i++)
+        names[afz_trait_count + i] = afz_theme_name(themes[i]);
     afz_word copy;
     snprintf(copy.value, sizeof copy.value, "%s", value);
     for (char *rest = copy.value; rest;) {
         const int found = afz_name_require(names, strsep(&rest, ","), "need", error);
         if (found < 0) return false;
-        if (found < afz_trait_count) entry->needs |= (afz_trait_set)1 << found;
-        entry->on_empty_row |= found == afz_trait_count;
-        entry->with_large_scores |= found == afz_trait_count + 1;
+        if (found < afz_trait_count)
+            entry->needs |= (afz_trait_set)1 << found;
+        else
+            entry->themes |= 1U << themes[found - afz_trait_count];
     }
     return true;
 }
@@ -76,16 +78,17 @@ static bool add_entry(afz_known *known, char *line, afz_error *error) {
     if (!reason || !*reason) return afz_fail(error, "an entry needs a reason, after a #");
     for (char *end = reason + strlen(reason); isspace((unsigned char)end[-1]);) *--end = '\0';
     entry->reason = reason;
-    if (line[strcspn(line, "=/:* \t")] == '=')
-        return afz_fail(error, "an entry starts with a kernel's name, or * for any");
+    const bool starts_with_key = line[strcspn(line, "=/:* \t")] == '=';
     name_kernel(entry, strsep(&line, " \t"));
     for (const char *at = entry->kernel; *at; at++)
         if (!isgraph((unsigned char)*at))
             return afz_fail(error, "the kernel's name has the byte 0x%02X, and no kernel's has",
                             (unsigned char)*at);
+    if (starts_with_key)
+        return afz_fail(error, "an entry starts with a kernel's name, or * for any");
     entry->kinds = ~0U;
     entry->needs = 0;
-    entry->on_empty_row = entry->with_large_scores = false;
+    entry->themes = 0;
     afz_domain_open(&entry->pattern);
     return afz_words_read(line, take_word, entry, error);
 }
@@ -118,26 +121,32 @@ static bool is_in_plugin(const char *pattern, const char *kernel, const char *co
     return fnmatch(pattern, strchr(pattern, '/') ? without_dot(path) : basename(path), 0) == 0;
 }
 
-bool afz_known_covers(const afz_known_entry *entry, const char *kernel, const afz_case *c) {
+bool afz_known_covers(const afz_known_entry *entry, const char *kernel, const afz_case *c,
+                      afz_trait_set traits) {
     const char *colon = strrchr(kernel, ':');
     return fnmatch(entry->kernel, colon ? colon + 1 : kernel, FNM_LEADING_DIR | FNM_CASEFOLD) ==
                0 &&
            (!entry->plugin || (colon && is_in_plugin(entry->plugin, kernel, colon))) &&
-           afz_domain_matches(&entry->pattern, c) &&
-           (!entry->needs || !(entry->needs & ~afz_traits_of(c)));
+           !(entry->needs & ~traits) && afz_domain_matches(&entry->pattern, c);
 }
 
-static bool shows_so(const afz_known_entry *entry, const afz_result *failure) {
-    return (entry->kinds >> failure->kind & 1) &&
-           (!entry->on_empty_row || failure->witness.row_is_empty) &&
-           (!entry->with_large_scores || (failure->saw & AFZ_SAW_LARGE));
+/* A gradient sums over rows, so it does not show which of them is at fault. */
+static bool is_on_empty_row(const afz_result *failure) {
+    return afz_failure_is_backward(failure) ? failure->saw & AFZ_SAW_EMPTY_ROW
+                                            : failure->witness.row_is_empty;
 }
 
 int afz_known_find(const afz_known *known, const char *kernel, const afz_case *c,
-                   const afz_result *failure) {
-    for (int i = 0; i < known->count; i++)
-        if (shows_so(&known->entries[i], failure) &&
-            afz_known_covers(&known->entries[i], kernel, c))
+                   const afz_result *failure, bool passes_alone) {
+    const uint32_t shown = (is_on_empty_row(failure) ? 1U << AFZ_EMPTY_ROW : 0) |
+                           (failure->saw & AFZ_SAW_LARGE ? 1U << AFZ_LARGE_SCORES : 0) |
+                           (passes_alone ? 1U << AFZ_EARLIER_CALLS : 0);
+    const afz_trait_set traits = known->count ? afz_traits_of(c) : 0;
+    for (int i = 0; i < known->count; i++) {
+        const afz_known_entry *entry = &known->entries[i];
+        if ((entry->kinds >> failure->kind & 1) && !(entry->themes & ~shown) &&
+            afz_known_covers(entry, kernel, c, traits))
             return i;
+    }
     return -1;
 }

@@ -67,8 +67,3 @@ afz_specimen *afz_specimens_add(afz_specimens *specimens, afz_lab *lab, const af
     specimens->bytes = bytes;
     return specimens->of[specimens->count++] = specimen;
 }
-
-void afz_specimens_free(afz_specimens *specimens) {
-    while (specimens->count) afz_specimen_free(specimens->of[--specimens->count]);
-    specimens->bytes = 0;
-}

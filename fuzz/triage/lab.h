@@ -35,16 +35,7 @@ afz_specimen *afz_lab_show(afz_lab *lab, const afz_case *c, int poison);
 /* What that costs. The host judges it, whichever device the kernel is for. */
 double afz_lab_show_cost(const afz_lab *lab, const afz_case *c);
 
-enum { AFZ_MOST_SPECIMENS = 256 };
-
-typedef struct afz_specimens {
-    int count;
-    double bytes;
-    afz_specimen *of[AFZ_MOST_SPECIMENS];
-} afz_specimens;
-
 /* Shows the case with no poison, and keeps the specimen unless the contract declines it. */
 afz_specimen *afz_specimens_add(afz_specimens *specimens, afz_lab *lab, const afz_case *c);
-void afz_specimens_free(afz_specimens *specimens);
 
 #endif

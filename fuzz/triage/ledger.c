@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "core/shell.h"
 #include "fuzz/triage/group.h"
 #include "runner/script.h"
 
@@ -110,7 +111,7 @@ static const afz_cause *add_cause(afz_ledger *ledger, const afz_finding *f, int 
         old ? ledger->diagnoses[same] : f->explanation.diagnosis;
     if (old) memcpy(added->signature, old->signature, sizeof added->signature);
     ledger->cause_count += !old || old->theme != added->theme || old->needs != added->needs ||
-                           old->kind != added->kind;
+                           old->kind != added->kind || old->backward != added->backward;
     ledger->findings += !old;
     ledger->idle_inquiries = old ? ledger->idle_inquiries + 1 : 0;
     return added;
@@ -138,24 +139,48 @@ static bool add_failure(afz_ledger *ledger, afz_worker *worker, const afz_case *
     return write_trial(ledger, record, c, error);
 }
 
+/* Sets `*entry` to the known finding that a failure is, or -1. One that needs earlier calls is so
+ * only if the case is right in a new process: with repeats too, as a race may be right once. */
+static bool recognise(int *entry, const afz_ledger *ledger, afz_worker *worker, const afz_case *c,
+                      const afz_result *failure, afz_error *error) {
+    const char *kernel = ledger->subject->declared.name;
+    *entry = afz_known_find(ledger->known, kernel, c, failure, false);
+    if (*entry >= 0 || worker->served == 1) return true;
+    const int in_sequence = afz_known_find(ledger->known, kernel, c, failure, true);
+    if (in_sequence < 0) return true;
+    afz_result alone;
+    afz_worker_stop(worker);
+    if (!afz_worker_try(&alone, worker, c, worker->timed, error)) return false;
+    if (alone.verdict == AFZ_FAIL) return true;
+    afz_case repeated = *c;
+    afz_case_add_repeats(&repeated, &worker->machine);
+    if (!afz_worker_try(&alone, worker, &repeated, worker->timed, error)) return false;
+    if (alone.verdict != AFZ_FAIL) *entry = in_sequence;
+    return true;
+}
+
 bool afz_ledger_add(afz_ledger *ledger, afz_worker *worker, const afz_case *c,
                     const afz_result *result, afz_error *error) {
     const afz_known *known = ledger->known;
     const char *kernel = ledger->subject->declared.name;
     afz_trial_record record = {.result = *result};
+    const afz_trait_set traits = known->count ? afz_traits_of(c) : 0;
     for (int i = 0; i < known->count; i++) {
-        if (!afz_known_covers(&known->entries[i], kernel, c)) continue;
+        if (!afz_known_covers(&known->entries[i], kernel, c, traits)) continue;
         ledger->known_passes[i] += result->verdict == AFZ_PASS;
         ledger->known_failures[i] += result->verdict == AFZ_FAIL;
     }
     if (result->verdict != AFZ_FAIL) return write_trial(ledger, &record, c, error);
-    const int entry = afz_known_find(known, kernel, c, result);
+    int entry = -1;
+    if (!recognise(&entry, ledger, worker, c, result, error)) return false;
     if (entry < 0) {
         ledger->failures++;
         return add_failure(ledger, worker, c, &record, error);
     }
-    ledger->known_is_slow[entry] |=
-        result->kind == AFZ_HANG || (result->kind == AFZ_CRASH && *worker->machine.gpu);
+    /* Where an earlier call is to blame, nothing about this case is worth avoiding. */
+    if (!(known->entries[entry].themes >> AFZ_EARLIER_CALLS & 1))
+        ledger->known_is_slow[entry] |=
+            result->kind == AFZ_HANG || (result->kind == AFZ_CRASH && *worker->machine.gpu);
     char signature[32];
     snprintf(signature, sizeof signature, "known-%d", entry + 1);
     record.signature = signature;
@@ -164,9 +189,10 @@ bool afz_ledger_add(afz_ledger *ledger, afz_worker *worker, const afz_case *c,
 }
 
 bool afz_ledger_expects_delay(const afz_ledger *ledger, const afz_case *c) {
+    const afz_trait_set traits = ledger->known->count ? afz_traits_of(c) : 0;
     for (int i = 0; i < ledger->known->count; i++)
         if (ledger->known_is_slow[i] &&
-            afz_known_covers(&ledger->known->entries[i], ledger->subject->declared.name, c))
+            afz_known_covers(&ledger->known->entries[i], ledger->subject->declared.name, c, traits))
             return true;
     return false;
 }

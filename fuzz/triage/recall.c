@@ -21,7 +21,8 @@ static afz_theme theme_in(const char *needs) {
 }
 
 bool afz_cause_recall(afz_cause *cause, const afz_trial_record *trial) {
-    *cause = (afz_cause){.kind = trial->result.kind};
+    *cause = (afz_cause){.kind = trial->result.kind,
+                         .backward = afz_failure_is_backward(&trial->result)};
     snprintf(cause->signature, sizeof cause->signature, "%s",
              trial->signature ? trial->signature : "");
     if (!trial->needs) return false;
@@ -38,7 +39,7 @@ afz_said afz_explanation_recall(const afz_trial_record *trial) {
     char text[sizeof((afz_explanation *)0)->cause] = "";
     if (trial->explanation) afz_append(text, sizeof text, "%s", trial->explanation);
     text[strcspn(text, ";")] = '\0';
-    if (!*text || strcmp(text, "no explanation fits") == 0) return (afz_said){0};
+    if (!*text || strcmp(text, AFZ_UNEXPLAINED) == 0) return (afz_said){0};
     char *aside = strstr(text, " (or");
     if (!aside) return (afz_said){afz_text_hash(text), 0};
     text[strlen(text) - strlen(")")] = '\0';

@@ -188,6 +188,18 @@ static void lower_key(shrinker *s, const afz_key *key) {
         lower_value(s, key, i, true);
 }
 
+/* The backward pass rebuilds P from the LSE, so its faults tend to need low scores, wherever those
+ * come from. One family gives them at every size and seed, as a bias or a scale does not. */
+static void lower_scores(shrinker *s) {
+    if (!afz_calls_last(s->best)->grad) return;
+    EACH_CALL(s) {
+        c->bias = c->alibi = c->strength = 0;
+        c->scale = NAN;
+        c->values = AFZ_VALUES_abyss;
+    }
+    attempt(s);
+}
+
 /* Where one draw of the values will not go further, another seed or a sharper family may. */
 static void change_values(shrinker *s) {
     static const int64_t sharp[] = {AFZ_VALUES_normal, AFZ_VALUES_count, AFZ_VALUES_needles,
@@ -217,6 +229,7 @@ void afz_calls_shrink(afz_calls *calls, const afz_domain *domain, afz_tester *te
         drop_calls(&s);
         simplify_lists(&s);
         reset_keys(&s);
+        lower_scores(&s);
         for (const afz_key *key = afz_keys; key->name; key++) lower_key(&s, key);
         if (s.steps == before) change_values(&s);
     }

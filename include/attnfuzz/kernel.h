@@ -96,10 +96,10 @@ typedef struct afz_problem {
      * its own. That of an 8-bit tensor is bf16, and is by the descaled values.
      *
      * grad_q, grad_k and grad_v are packed if their tensors are, but never broadcast or paged: with
-     * pages, grad_k and grad_v are [b, hkv, nk, d or dv]. Rows past an entry's length may be
-     * written or left. Where the bias is broadcast, so is grad_bias, which holds the sum. Every
-     * other element must be written, with zero if no visible pair adds to it; none starts as zero.
-     */
+     * pages, grad_k and grad_v are [b, hkv, nk, d or dv]. Their rows past an entry's length may be
+     * written or left, as may grad_bias for spare capacity. Where the bias is broadcast, so is
+     * grad_bias, which holds the sum. Every other element must be written, with zero if no visible
+     * pair adds to it; none starts as zero. */
     afz_tensor grad_out, grad_q, grad_k, grad_v, grad_bias, grad_sinks;
 } afz_problem;
 
@@ -153,8 +153,8 @@ typedef struct afz_kernel {
     /* Needed with the feature `grad`. Starts the backward pass, and returns as `launch` does. If
      * the problem has a grad_out, this follows `launch`, with the same problem, and comes before
      * `release`. It finds out, lse, the workspace and `state` as `launch` left them, and writes
-     * only gradients and the workspace. To be timed, it is called again and again after one
-     * `launch`. */
+     * only gradients and the workspace. Each call has a `launch` of its own, even while it is
+     * timed; but then it may be captured in a CUDA graph, which is replayed after each `launch`. */
     int (*backward)(const afz_problem *problem, void *stream);
 } afz_kernel;
 

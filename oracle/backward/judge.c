@@ -1,7 +1,7 @@
 /* The verdict on gradients: one tier bounds every element, and MPFR rules on the worst. */
 #include <stdlib.h>
 
-#include "oracle/arena.h"
+#include "oracle/backward/cells.h"
 #include "oracle/backward/plan.h"
 #include "oracle/tally.h"
 
@@ -9,106 +9,6 @@ enum {
     CHEAP_PAIRS = 256, /* that MPFR goes over for an element that passes: under a millisecond */
     THREADED_CELLS = 1 << 14
 };
-
-static int64_t cell_count(const afz_problem *p, int gradient) {
-    const afz_tensor *t = afz_gradient_tensor(p, gradient);
-    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
-}
-
-static int64_t all_cells(const afz_problem *p) {
-    int64_t count = 0;
-    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++)
-        count += cell_count(p, gradient);
-    return count;
-}
-
-static void place_cells(afz_grad_cell *cells[AFZ_GRADIENTS], afz_grad_cell *first,
-                        const afz_problem *p) {
-    cells[0] = first;
-    for (int gradient = AFZ_IN_DQ; gradient < AFZ_GRADIENTS; gradient++) {
-        cells[gradient] = cell_count(p, gradient) ? first : NULL;
-        first += cell_count(p, gradient);
-    }
-}
-
-/* All but the cells. */
-static void lay_out(afz_grad_plan *plan, const afz_problem *p, afz_arena *arena) {
-    const size_t rows = (size_t)p->b * p->hq * p->nq;
-    AFZ_TAKE(arena, plan->exact, rows * p->dv);
-    AFZ_TAKE(arena, plan->limit, rows * p->dv);
-    AFZ_TAKE(arena, plan->exact_lse, rows);
-    AFZ_TAKE(arena, plan->lse_limit, rows);
-    AFZ_TAKE(arena, plan->rows, rows);
-    AFZ_TAKE(arena, plan->wild, (size_t)p->b * p->hkv);
-}
-
-size_t afz_gradients_scratch_size(const afz_problem *problem) {
-    if (!problem->grad_out.shape[0]) return 0;
-    afz_grad_plan plan;
-    afz_arena arena = {0};
-    lay_out(&plan, problem, &arena);
-    afz_arena_take(&arena, sizeof plan);
-    afz_arena_take(&arena, all_cells(problem) * sizeof(afz_grad_cell));
-    return arena.used;
-}
-
-/* Scans the forward pass again, for its exact values. */
-static bool scan_forward(const afz_grad_plan *plan, const afz_exam *exam, afz_error *error) {
-    afz_exam forward = *exam;
-    forward.exact = plan->exact;
-    forward.limit = plan->limit;
-    forward.exact_lse = plan->exact_lse;
-    forward.lse_limit = plan->lse_limit;
-    forward.is_scanned = false;
-    afz_scan unused;
-    return afz_judge_scan(&unused, &forward, error);
-}
-
-static bool fill_on_host(afz_grad_cell *cells, afz_grad_plan *plan, const afz_exam *exam,
-                         afz_error *error) {
-    afz_arena arena = {0};
-    lay_out(plan, &exam->problem, &arena);
-    arena = (afz_arena){.base = malloc(arena.used)};
-    if (!arena.base) return afz_fail(error, "out of memory for the oracle's gradients");
-    lay_out(plan, &exam->problem, &arena);
-    place_cells(plan->cells, cells, &exam->problem);
-    plan->cells_end = cells + all_cells(&exam->problem);
-    const bool ok = scan_forward(plan, exam, error) &&
-                    (exam->tier == AFZ_TIER_CPU ? afz_grad_fill_cpu(plan, error)
-                                                : afz_grad_fill_mpfr(plan, exam, error));
-    free(arena.base);
-    return ok;
-}
-
-#ifdef AFZ_HAVE_CUDA
-static bool fill_on_gpu(afz_grad_cell *cells, afz_grad_plan *plan, const afz_exam *exam,
-                        afz_error *error) {
-    const afz_problem *p = &exam->problem;
-    afz_arena arena = {(char *)exam->scratch + afz_gpu_scratch_size(p), 0};
-    lay_out(plan, p, &arena);
-    afz_grad_plan *room = afz_arena_take(&arena, sizeof *room);
-    place_cells(plan->cells, afz_arena_take(&arena, 0), p);
-    plan->cells_end = plan->cells[0] + all_cells(p);
-    return scan_forward(plan, exam, error) &&
-           afz_grad_fill_gpu(cells, plan, room, exam->stream, error);
-}
-#endif
-
-bool afz_gradients_bound(afz_grad_cell *cells[AFZ_GRADIENTS], const afz_exam *exam,
-                         afz_error *error) {
-    const size_t count = (size_t)all_cells(&exam->problem);
-    afz_grad_cell *all =
-        exam->tier == AFZ_TIER_GPU ? malloc(count * sizeof *all) : calloc(count, sizeof *all);
-    cells[0] = NULL;
-    if (!all) return afz_fail(error, "out of memory for the oracle's gradients");
-    place_cells(cells, all, &exam->problem);
-    afz_grad_plan plan = {.problem = exam->problem};
-    afz_grad_terms_make(&plan.terms, &exam->problem, &exam->terms);
-#ifdef AFZ_HAVE_CUDA
-    if (exam->tier == AFZ_TIER_GPU) return fill_on_gpu(all, &plan, exam, error);
-#endif
-    return fill_on_host(all, &plan, exam, error);
-}
 
 /* One gradient, as it is tallied. */
 typedef struct sheet {
@@ -164,7 +64,7 @@ static void tally_row(afz_scan *scan, const afz_sweep *sweep, int64_t row, void 
 static bool tally(sheet *s, afz_error *error) {
     const afz_tensor *t = afz_gradient_tensor(s->problem, s->gradient);
     for (int axis = 0; axis < 4; axis++) s->shape[axis] = afz_tensor_distinct(t, axis);
-    const int64_t cells = cell_count(s->problem, s->gradient);
+    const int64_t cells = afz_cell_count(s->problem, s->gradient);
     const afz_sweep sweep = {.units = cells / s->shape[3],
                              .threaded = cells >= THREADED_CELLS,
                              .scratch_size = sizeof(afz_row_bounds),
@@ -178,7 +78,7 @@ static bool draw_map(afz_map *map, const sheet *s, afz_error *error) {
     if (!ratios) return afz_fail(error, "out of memory");
     *map = (afz_map){0};
     memcpy(map->shape, s->shape, sizeof map->shape);
-    for (int64_t first = 0; first < cell_count(s->problem, s->gradient); first += s->shape[3]) {
+    for (int64_t first = 0; first < afz_cell_count(s->problem, s->gradient); first += s->shape[3]) {
         int64_t index[4];
         index_of(index, s, first);
         if (!is_judged(s, index)) continue;
@@ -259,7 +159,7 @@ static bool rule(afz_result *result, afz_grad_cell *first, void *got[AFZ_GRADIEN
     afz_grad_terms terms;
     afz_grad_cell *cells[AFZ_GRADIENTS];
     afz_grad_terms_make(&terms, p, &exam->terms);
-    place_cells(cells, first, p);
+    afz_cells_place(cells, first, p);
     sheet sheets[AFZ_GRADIENTS] = {{0}};
     for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) {
         sheets[g] = (sheet){p,

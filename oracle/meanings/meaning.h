@@ -40,6 +40,7 @@ typedef struct afz_meaning_kind {
     bool nested;     /* whatever an earlier choice fits, a later one does */
     bool by_values;  /* it may show under extreme values alone */
     bool backward;   /* it is about the backward pass alone */
+    bool remembers;  /* it takes something from an earlier call */
     bool about_keys; /* it changes only which keys a row attends to */
 } afz_meaning_kind;
 

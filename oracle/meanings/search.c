@@ -219,11 +219,14 @@ static bool consider(search *s, afz_meaning meaning) {
         if (bears_on(&meaning, s->exhibits[i]) && !binds(&meaning, s->exhibits[i]))
             everywhere = all_rows_fit(&h, s->exhibits[i]);
     if (varies) exhibit_fits(&h, first);
-    if (!s->match.meaning.kind || everywhere > s->everywhere) {
+    /* Of two that fit alike, one that remembers also says why the earlier call is needed. */
+    const afz_meaning_kind *held = s->match.meaning.kind;
+    if (!held || everywhere > s->everywhere ||
+        (everywhere == s->everywhere && kind->remembers > held->remembers)) {
         s->match = (afz_match){.meaning = h.meaning, .varies = varies, .cases = cases};
         s->everywhere = everywhere;
-    } else if (everywhere == s->everywhere && !s->match.rival.kind &&
-               are_rivals(&s->match.meaning, &h.meaning)) {
+    } else if (everywhere == s->everywhere && kind->remembers == held->remembers &&
+               !s->match.rival.kind && are_rivals(&s->match.meaning, &h.meaning)) {
         s->match.rival = h.meaning;
     }
     return true;

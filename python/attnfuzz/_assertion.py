@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from attnfuzz import _lent
-from attnfuzz._results import Trial
+from attnfuzz._results import Error, Trial
 
 _KEYS_FROM_TENSORS = ("nq", "nk", "scale", "softcap", "causal", "window", "first_keys", "chunk")
 
@@ -29,7 +29,8 @@ def assert_attention(
     Tensors are PyTorch's, NumPy's or any other with DLPack, indexed batch, head, position, channel
     unless `layout=` says otherwise. `more` holds the case's keys (`causal=True`, `window=(127, 0)`)
     and further tensors (`mask=`, `bias=`, `sinks=`, `lse=`); None stands for absent. With
-    `dout=`, the gradients `dq=`, `dk=`, `dv=`, `dbias=` and `dsinks=` are judged too.
+    `dout=`, the gradients `dq=`, `dk=`, `dv=`, `dbias=` and `dsinks=` are judged too. Giving None
+    for that of a tensor which requires one is an Error.
 
     Raises AssertionError for a wrong output, Inconclusive where the limit cannot tell, and Error
     for arguments that do not describe attention.
@@ -44,6 +45,9 @@ def assert_attention(
             keys[name] = value
     if "dout" in tensors:
         keys.setdefault("grad", 1)  # a tensor's `grad` may be None, which must not pass unseen
+        for name, tensor in tensors.items():
+            if more.get(f"d{name}", ...) is None and getattr(tensor, "requires_grad", False):
+                raise Error(f"d{name} is None, though {name} requires a gradient")
     trial = _lent.verify(tensors, keys, contract, conventions, arch)
     if trial.verdict == "pass":
         return trial

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import torch
 import torch._dynamo.config  # once it is imported, the host lifts its limit on recompiling
-import torch._functorch.config
 import torch._inductor.config
 
 from attnfuzz._case import Case
@@ -43,9 +42,12 @@ _ROWS = {
             "FLASH_ATTENTION", _HALVES, f"{_SDPA} packed", "flash grad_partials", "d=1..256"
         ),
         "efficient": _Row(
-            "EFFICIENT_ATTENTION", _ALL, f"{_SCORES} packed", "flash tf32x3 grad_rounded_p"
+            "EFFICIENT_ATTENTION",
+            _ALL,
+            f"{_SCORES} packed",
+            "flash tf32x3 grad_rounded_p grad_partials",
         ),
-        "cudnn": _Row("CUDNN_ATTENTION", _HALVES, f"{_SCORES} packed", "flash"),
+        "cudnn": _Row("CUDNN_ATTENTION", _HALVES, f"{_SCORES} packed", "flash grad_partials"),
         "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
         "flex": _Row("", _ALL, f"{_FLEX} lse", "flash"),
     },
@@ -251,7 +253,6 @@ def _hear_in_place_of_logging(record: logging.LogRecord) -> bool:
 def kernels() -> dict[str, Declaration]:
     """Return the GPU's back ends if PyTorch sees one. Else the CPU's, where it has them."""
     torch._inductor.config.compile_threads = 1  # a pool of compilers would outlive a crash
-    torch._functorch.config.donated_buffer = False  # a timed backward pass runs again and again
     warnings.simplefilter("always", UserWarning)
     warnings.showwarning = lambda message, *_, **__: _heard.append(str(message))
     nested = logging.getLogger("torch.nested._internal.sdpa")

@@ -24,6 +24,7 @@ _OPTIONAL = {
     "k_descale": (0, 1),
     "v_descale": (0, 1),
 }
+SMALL_BYTES = 1 << 20  # PyTorch cuts GPU tensors up to this size from one pool, in order
 
 
 class WrongResult(Exception):
@@ -93,6 +94,7 @@ class Call:
         rows = _PACKED if p.cu_seqlens_q else None
         keys = None if p.page_size else rows
         self.declared = declared
+        self.poison = poison
         self.timed = poison == _abi.TIMED
         self.pairs = p.b * p.hq * p.nq * p.nk
         self.q = tensor_view(p.q, device, rows)
@@ -141,12 +143,18 @@ class Call:
         for tensor, version, shape, strides in self.views:
             if tensor._version != version:
                 tensor.as_strided_(shape, strides, 0)
+        if self.gradients:
+            for place in self.places.values():
+                place.detach_()  # if it was written in place, from the last call's graph
 
     def spoil_free_memory(self) -> None:
         """Leave poison where PyTorch will most likely put an output of the kernel's own making.
 
-        Else an element that is never written could still hold the last launch's right answer.
+        Else an element that is never written could still hold the last launch's right answer. The
+        block is for small outputs that come after other allocations.
         """
+        if self.out.is_cuda:
+            torch.full((SMALL_BYTES,), self.poison, dtype=torch.uint8, device="cuda")
         places = self.gradients.places.values() if self.gradients else ()
         _held_together = [place.clone() for place in (*self.places.values(), *places)]
 
@@ -162,7 +170,7 @@ class Call:
         out = _checked(self.out, result[0] if isinstance(result, tuple | list) else result, "out")
         if not out.requires_grad and max(self.case.host_lengths) > 0:
             raise WrongResult("it declares the feature grad, and autograd cannot differentiate out")
-        self.gradients.find(out, again=self.timed)
+        self.gradients.find(out)
 
     def gather(self) -> None:
         """Put the result where the library looks for it. None means that it is there."""

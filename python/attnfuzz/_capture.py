@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from attnfuzz import _lent
 from attnfuzz._commands import new_folder
 from attnfuzz._results import Error
+from attnfuzz._strides import unexpanded
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,10 +29,6 @@ def _four_axes(tensor: "Tensor", batch: tuple[int, ...]) -> "Tensor":
     return tensor.expand(*batch, *last).reshape(-1, *last)
 
 
-def _unexpanded(tensor: "Tensor") -> "Tensor":
-    return tensor[tuple(slice(None) if stride else slice(1) for stride in tensor.stride())]
-
-
 def _tensors_of(
     out: "Tensor", q: "Tensor", k: "Tensor", v: "Tensor", mask: "Tensor | None"
 ) -> dict[str, "Tensor"]:
@@ -43,7 +40,7 @@ def _tensors_of(
         k, v = (tensor.repeat_interleave(heads // tensor.shape[1], 1) for tensor in (k, v))
     tensors = {"q": q.expand(-1, out.shape[1], -1, -1), "k": k, "v": v, "out": out}
     if mask is not None:
-        tensors["attn_mask"] = _unexpanded(_four_axes(mask, batch))
+        tensors["attn_mask"] = unexpanded(_four_axes(mask, batch))
     return tensors
 
 

@@ -7,12 +7,8 @@ import torch
 from attnfuzz import _abi
 from attnfuzz._case import Case
 from attnfuzz._kernel import Decline
+from attnfuzz._strides import unexpanded
 from attnfuzz._views import tensor_view
-
-
-def _once(tensor: torch.Tensor) -> torch.Tensor:
-    """Give each axis that is broadcast the size 1."""
-    return tensor[tuple(slice(None) if step else slice(1) for step in tensor.stride())]
 
 
 def _pages_of(case: Case, page_size: int) -> list[list[int]]:
@@ -52,8 +48,8 @@ class Gradients:
         self.pages = _pages_of(case, p.page_size) if p.page_size else []
         self._refuse_what_autograd_cannot(case)
         if case.bias is not None and "bias" in self.places:
-            self.places["bias"] = _once(self.places["bias"])
-            self.leaves["bias"] = _once(case.bias).detach().requires_grad_()
+            self.places["bias"] = unexpanded(self.places["bias"])
+            self.leaves["bias"] = unexpanded(case.bias).detach().requires_grad_()
             case.bias = self.leaves["bias"].expand(case.bias.shape)
         for leaf in self.leaves.values():
             leaf.requires_grad_()
@@ -68,13 +64,10 @@ class Gradients:
             if len(self.leaves[name]) > 2 * len(used) + 2:
                 raise Decline("autograd would make a gradient for every page of the pool")
 
-    def find(self, out: torch.Tensor, again: bool) -> None:
-        """If `again`, the graph is kept for another call."""
+    def find(self, out: torch.Tensor) -> None:
         leaves = list(self.leaves.values())
         if out.requires_grad:
-            self.found = torch.autograd.grad(
-                out, leaves, self.dout, retain_graph=again, allow_unused=True
-            )
+            self.found = torch.autograd.grad(out, leaves, self.dout, allow_unused=True)
         else:
             self.found = [None] * len(leaves)
 

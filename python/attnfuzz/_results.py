@@ -64,8 +64,7 @@ class Run:
     def trials(self) -> Iterator[Trial]:
         """Read every trial, in order."""
         with (self.folder / "results.jsonl").open("rb") as lines:
-            next(lines)
-            yield from (trial for trial in map(read_trial, lines) if "fixed" not in trial.record)
+            yield from (t for t in map(read_trial, lines) if not {"format", "fixed"} & {*t.record})
 
     def findings(self) -> list[Trial]:
         """Read the one trial that stands for each cause. Known findings are left out."""

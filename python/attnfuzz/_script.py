@@ -3,7 +3,6 @@
 import dataclasses
 import importlib
 import itertools
-import math
 import os
 import re
 import textwrap
@@ -15,10 +14,10 @@ from attnfuzz import _abi
 from attnfuzz._call import Call
 from attnfuzz._case import Case
 from attnfuzz._loading import module_of
-from attnfuzz._phrases import fields_in, position, score_steps, visibility
+from attnfuzz._phrases import fields_in
+from attnfuzz._script_checks import check_lines
 from attnfuzz._script_tensors import LAID_OUT, Tensors
 
-_MOST_PAIRS = 1 << 22
 _STAND_IN = """\
 # A stand-in for the decorator, so that the kernel's file imports without attnfuzz.
 sys.modules["attnfuzz"] = Mock(
@@ -46,6 +45,7 @@ if result is not None:
     out, lse = result if isinstance(result, (tuple, list)) else (result, None)"""
 _IMPORTS = {
     "importlib.": "import importlib",
+    "os.": "import os",
     "sys.": "import sys",
     "inf": "from math import inf",
     "nan": "from math import nan",
@@ -57,108 +57,6 @@ _STRAY_READ = (
     "# attnfuzz ends each tensor at unmapped memory, and PyTorch does not. To see a stray access:\n"
     "#   PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python SCRIPT"
 )
-
-
-def _has_phrases(call: Call) -> bool:
-    unusual = (call.case.page_table, call.case.page_indices, call.case.k_descale, call.case.sinks)
-    return "exclusive" not in call.declared.conventions and all(x is None for x in unusual)
-
-
-def _changes_to_scores(case: Case) -> list[str]:
-    visible = visibility(case)
-    return score_steps(case) + [f"s = s.masked_fill(~({visible}), -inf)"] * bool(visible)
-
-
-def _whole_check(call: Call) -> list[str]:
-    """A stray read that faults under attnfuzz's guards may only fetch wrong values in a script."""
-    case = call.case
-    (nq, *other_nq), (nk, *other_nk) = set(case.host_q_lengths), set(case.host_lengths)
-    ragged = other_nq or other_nk or case.cu_seqlens_q is not None or nq != call.q.shape[2]
-    if ragged or not nk or call.pairs > _MOST_PAIRS or not _has_phrases(call):
-        return []
-    group = call.q.shape[1] // call.k.shape[1]
-    return [
-        f"kk, vv = (x[:, :, :{nk}].double().repeat_interleave({group}, 1) for x in (k, v))",
-        "s = scale * q.double() @ kk.mT",
-        "axes = [torch.arange(n, device=device) for n in s.shape]",
-        'b, h, i, j = torch.meshgrid(axes, indexing="ij")',
-        position(case, nq, nk),
-        *_changes_to_scores(case),
-        "error = (out.double() - s.softmax(-1).nan_to_num() @ vv).abs().max().item()",
-        'print("the largest error is", error)',
-        "assert error <= torch.finfo(out.dtype).eps ** 0.5 * vv.abs().max()  # half its digits",
-    ]
-
-
-def _reference(call: Call, tensor: str, index: list[int]) -> tuple[list[str], str]:
-    """Return the lines that set `expected` in float64, if any can, and the element as given."""
-    if call.gradients and tensor.startswith("d"):
-        return [], call.gradients.element(tensor, index, call.case)
-    case, b = call.case, index[0]
-    nq, nk = case.host_q_lengths[b], case.host_lengths[b]
-    row, keys = "b, h, i", f"b, h // {call.q.shape[1] // call.k.shape[1]}, :{nk}"
-    if case.cu_seqlens_q is not None:
-        first_q, first_k = sum(case.host_q_lengths[:b]), sum(case.host_lengths[:b])
-        row = f"{first_q} + i, h" if tensor == "out" else f"h, {first_q} + i"
-        keys = f"{first_k}:{first_k + nk}, h // {call.q.shape[1] // call.k.shape[1]}"
-    element = f"out[{row}, {index[3]}]" if tensor == "out" else f"lse[{row}]"
-    if tensor != "out" or not _has_phrases(call):
-        return [], element
-    steps = _changes_to_scores(case)
-    if steps:
-        steps[:0] = [position(case, nq, nk), f"j = torch.arange({nk}, device=device)"]
-    return [
-        f"s = scale * (k[{keys}].double() @ q[{row}].double())",
-        *steps,
-        f"expected = (s.softmax(0).nan_to_num() @ v[{keys}].double())[{index[3]}].item()",
-    ], element
-
-
-def _value_check(call: Call, order: _abi.Script) -> list[str]:
-    tensor, *numbers = re.findall(r"\w+", order.element.decode())
-    index = [int(number) for number in numbers]
-    lines, element = _reference(call, tensor, index)
-    error = abs(order.got - order.exact)
-    # Where only the spread is too large, no one element is past its limit.
-    allowed = error / 2 if error <= order.limit else order.limit
-    return [
-        *([] if tensor.startswith("d") else [f"b, h, i = {index[0]}, {index[1]}, {index[2]}"]),
-        *(lines or [f"expected = {order.exact}  # by MPFR"]),
-        f"got = {element}.item()",
-        f'print("{order.element.decode()} is", got, "and should be", expected)',
-        f"assert got == expected or abs(got - expected) <= {allowed:.3g}"
-        if math.isfinite(allowed)
-        else "assert got == expected",
-    ]
-
-
-def _overwrite_check(call: Call, own: bool) -> tuple[list[str], list[str]]:
-    """Compare all memory but the results'. Only a user's `own` kernel is given places for them."""
-    fields = [name for name, it in vars(call.case).items() if own and torch.is_tensor(it)]
-    names = ["q", "k", "v", *(f"case.{name}" for name in fields)]
-    clear = [f"case.{name}.zero_()" for name in call.places if own]
-    storage = f"[bytes(x.untyped_storage().cpu()) for x in ({', '.join(names)})]"
-    after = [*clear, f'assert before == {storage}, "it wrote outside its results"']
-    if own:
-        after.append('assert all((x == 255).all() for x in margins), "it wrote beside a workspace"')
-    return [*clear, f"before = {storage}"], after
-
-
-def _check(call: Call, order: _abi.Script, own: bool) -> tuple[list[str], list[str]]:
-    """Return the lines that go before the failing call, and those after it."""
-    out, kind = call.out, order.kind.decode()
-    if kind == "overwrite":
-        return _overwrite_check(call, own)
-    if not order.element:
-        wanted = {x: f"{tuple(it.shape)}, {it.dtype}, device" for x, it in call.places.items()}
-        checks = [
-            f"assert ({x}.shape, {x}.dtype, {x}.device.type) == ({wanted[x]})" for x in wanted
-        ]
-        return [], ["torch.cuda.synchronize()"] * out.is_cuda + checks + _whole_check(call) * (
-            kind == "crash"
-        )
-    spoil = f"torch.full({tuple(out.shape)}, nan, dtype={out.dtype}, device=device)  # and free it"
-    return [spoil] * (kind in ("unwritten", "stale", "unstable")), _value_check(call, order)
 
 
 def _used_pages(case: Case) -> list[int] | None:
@@ -180,7 +78,7 @@ class ScriptWriter:
             self.tensors, self.calls = Tensors(guarded=order.kind == b"overwrite"), []
         own = self.path.lower() != "torch"
         setup, launch = self._own_call(call) if own else self._back_end_call(name, call)
-        before, after = _check(call, order, own) if order.last else ([], [])
+        before, after = check_lines(call, order, own) if order.last else ([], [])
         if call.gradients:
             leaves, backward = call.gradients.source()
             setup, after = [*leaves, *setup], [backward, "", *after]

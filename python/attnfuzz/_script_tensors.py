@@ -2,6 +2,8 @@
 
 import torch
 
+from attnfuzz._strides import unexpanded
+
 _MOST_LITERALS = 64
 _MOST_SAVED_BYTES = 1 << 26
 _ALIGNMENT = 64  # of the library's buffers
@@ -10,7 +12,8 @@ LAID_OUT = '''
 def laid_out(values, shape, stride, offset=0, at=...):
     """Return a view that holds the values, in memory that is otherwise NaN."""
     size = offset + 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, stride))
-    memory = torch.empty(size + 256, dtype=values.dtype, device=device)
+    margin = 0 if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ else 256
+    memory = torch.empty(size + margin, dtype=values.dtype, device=device)
     if size < 2**28:
         memory.view(torch.uint8).fill_(255 if values.is_floating_point() else 1)
     once = [n if step else min(n, 1) for n, step in zip(shape, stride)]
@@ -42,7 +45,7 @@ class Tensors:
         self, name: str, tensor: torch.Tensor, may_draw: bool, pages: list[int] | None
     ) -> str:
         """`pages` are the only indices of the first axis that may be read."""
-        once = tensor[tuple(slice(None) if step else slice(1) for step in tensor.stride())]
+        once = unexpanded(tensor)
         values = self._values(name, once if pages is None else once[pages], may_draw)
         return self._placed(values, tensor, pages)
 

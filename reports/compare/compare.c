@@ -36,7 +36,7 @@ static bool read_rules(afz_rules *rules, const afz_compare_request *request, afz
     margins[AFZ_OF_GRADIENTS] = margins[AFZ_OF_ERROR];
     margins[AFZ_OF_BACKWARD] = margins[AFZ_OF_TIME];
     for (int measure = 0; request->only && measure < AFZ_MEASURES; measure++)
-        if ((measure >= AFZ_OF_TIME) != only) margins[measure] = NAN;
+        if (afz_is_time(measure) != only) margins[measure] = NAN;
     return true;
 }
 
@@ -96,8 +96,7 @@ static bool compare_pairs(afz_comparison *c, afz_error *error) {
     for (afz_pair *pair = c->pairs; pair < c->pairs + c->count; pair++) {
         if (!afz_pair_compare(pair, &c->rules)) return afz_fail(error, "out of memory");
         any_common |= pair->common > 0;
-        any_to_tell |= pair->broken || pair->of[AFZ_OF_TIME].whole.cases ||
-                       pair->of[AFZ_OF_BACKWARD].whole.cases;
+        any_to_tell |= pair->broken || afz_pair_is_timed(pair);
     }
     if (any_common && any_to_tell) return true;
     return afz_fail(
@@ -130,8 +129,7 @@ void afz_comparison_free(afz_comparison *comparison) {
 
 bool afz_comparison_blames(const afz_comparison *comparison, const afz_pair *pair,
                            afz_measure measure) {
-    return (measure < AFZ_OF_TIME || comparison->same_card) &&
-           afz_changes_are_worse(&pair->of[measure]);
+    return afz_comparison_counts(comparison, measure) && afz_changes_are_worse(&pair->of[measure]);
 }
 
 bool afz_comparison_regressed(const afz_comparison *comparison) {

@@ -17,6 +17,11 @@ struct afz_comparison {
     bool by_name, same_card;
 };
 
+/* Times count only between runs on the same kind of card. */
+static inline bool afz_comparison_counts(const afz_comparison *comparison, afz_measure measure) {
+    return !afz_is_time(measure) || comparison->same_card;
+}
+
 /* Whether this measure of the pair makes the comparison fail. */
 bool afz_comparison_blames(const afz_comparison *comparison, const afz_pair *pair,
                            afz_measure measure);

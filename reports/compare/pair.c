@@ -16,14 +16,10 @@ typedef struct test {
     double *before, *after, *by; /* room for a value of each match */
 } test;
 
-static bool is_time(afz_measure measure) {
-    return measure >= AFZ_OF_TIME;
-}
-
 /* A case that is exact on both sides says nothing of how either rounds. */
 static bool tells(const afz_match *m, afz_measure measure) {
     const afz_measure error = measure == AFZ_OF_BIAS ? AFZ_OF_ERROR : measure;
-    const bool exact = !is_time(measure) && m->before->of[error].value == AFZ_LOG_OF_NO_ERROR &&
+    const bool exact = !afz_is_time(measure) && m->before->of[error].value == AFZ_LOG_OF_NO_ERROR &&
                        m->after->of[error].value == AFZ_LOG_OF_NO_ERROR;
     return !exact && !isnan(m->before->of[measure].value + m->after->of[measure].value);
 }
@@ -73,8 +69,9 @@ static afz_change change_in(const afz_match *matches, int64_t count, const test 
     c.after = afz_trimmed_mean(t->after, c.cases, t->chance, cap).middle;
     c.by = afz_trimmed_mean(t->by, c.cases, t->chance, cap);
     const bool identical = t->by[0] == 0 && t->by[c.cases - 1] == 0;
-    if (is_time(t->measure) ? c.cases < FEW_CASES : identical) c.by.low = c.by.high = c.by.middle;
-    const double radius = is_time(t->measure) ? radius_from_noise(matches, count, t) : 0;
+    if (afz_is_time(t->measure) ? c.cases < FEW_CASES : identical)
+        c.by.low = c.by.high = c.by.middle;
+    const double radius = afz_is_time(t->measure) ? radius_from_noise(matches, count, t) : 0;
     c.by.low = fmin(c.by.low, c.by.middle - radius);
     c.by.high = fmax(c.by.high, c.by.middle + radius);
     c.trend = trend_of(&c, t);
@@ -86,7 +83,8 @@ static afz_change change_in_whole(const afz_part *all, const test *whole) {
     test t = *whole;
     t.chance /= 2;
     const afz_change among = change_in(all->matches, all->count, &t);
-    if (is_time(t.measure) || among.trend != AFZ_UNCLEAR || among.cases >= SOME_CASES) return among;
+    if (afz_is_time(t.measure) || among.trend != AFZ_UNCLEAR || among.cases >= SOME_CASES)
+        return among;
     const double radius = radius_from_noise(all->matches, all->count, &t);
     afz_change within = among;
     within.by.low = within.by.middle - radius;
@@ -121,7 +119,8 @@ static void find_places(afz_changes *changes, const afz_list *parts, const test 
         t.margin *= part->is_format ? 1 : AFZ_PART_MARGINS;
         t.chance /= parts->count;
         afz_change place = change_in(part->matches, part_at ? part->count : 0, &t);
-        if (place.cases == changes->whole.cases || place.cases < (is_time(measure) ? 1 : FEW_CASES))
+        if (place.cases == changes->whole.cases ||
+            place.cases < (afz_is_time(measure) ? 1 : FEW_CASES))
             continue;
         snprintf(place.part, sizeof place.part, "%s", part->name);
         if ((place.trend == AFZ_WORSE && changes->whole.trend != AFZ_WORSE) ||
@@ -138,7 +137,7 @@ static void find_extreme(afz_changes *changes, const afz_part *all, const test *
         afz_change one = change_in(m, 1, &t);
         one.case_text = m->after->case_text;
         if (!one.cases || harm(&one, t.measure).middle <= 0) continue;
-        if (is_time(t.measure)
+        if (afz_is_time(t.measure)
                 ? ranks_above(&one, &changes->extreme, t.measure)
                 : harm(&one, t.measure).middle > harm(&changes->extreme, t.measure).middle)
             changes->extreme = one;

@@ -43,6 +43,10 @@ typedef struct afz_pair {
 /* Fills in all but the two kernels. Fails if memory ran out. */
 bool afz_pair_compare(afz_pair *pair, const afz_rules *rules);
 
+static inline bool afz_pair_is_timed(const afz_pair *pair) {
+    return pair->of[AFZ_OF_TIME].whole.cases || pair->of[AFZ_OF_BACKWARD].whole.cases;
+}
+
 bool afz_changes_are_worse(const afz_changes *changes);
 
 #endif

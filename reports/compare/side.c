@@ -27,8 +27,7 @@ static afz_reading bias_reading(const afz_errors *errors) {
 
 /* A case's samples drift together, so their median is taken to be no surer than one of them. */
 static afz_reading time_reading(const afz_result *result, const afz_timing *timing) {
-    const bool timed = timing->samples > 0 && result->verdict != AFZ_FAIL;
-    return reading_of(timed ? log(timing->median_us) : NAN, timing->noise / NORMAL_QUARTILE_RANGE,
+    return reading_of(log(afz_time_of(result, timing)), timing->noise / NORMAL_QUARTILE_RANGE,
                       (double)timing->samples);
 }
 
@@ -45,7 +44,7 @@ static bool make_room(afz_side_kernel *kernel) {
 static bool on_trial(void *state, const afz_trial_record *trial, afz_error *error) {
     afz_side *side = state;
     const afz_result *r = &trial->result;
-    if (trial->fixed && r->verdict == AFZ_DECLINED) return true; /* a remark, not a trial */
+    if (afz_is_no_trial(trial)) return true;
     afz_side_kernel *kernel = afz_list_item(&side->kernels, trial->kernel, sizeof *kernel, INT_MAX);
     char *text = kernel && make_room(kernel) ? strdup(trial->case_text) : NULL;
     if (!text) return afz_fail(error, "out of memory");

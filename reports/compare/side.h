@@ -14,6 +14,10 @@ typedef enum afz_measure {
     AFZ_MEASURES
 } afz_measure;
 
+static inline bool afz_is_time(afz_measure measure) {
+    return measure >= AFZ_OF_TIME;
+}
+
 #define AFZ_LOG_OF_NO_ERROR ((float)log(AFZ_NO_ERROR))
 
 typedef struct afz_reading {

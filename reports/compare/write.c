@@ -11,7 +11,7 @@ static const char *const measure_names[AFZ_MEASURES] = {"RMS error", "bias", "gr
 
 static afz_phrase level(double value, afz_measure measure) {
     if (measure == AFZ_OF_BIAS) return afz_bias_words(value);
-    if (measure >= AFZ_OF_TIME) return afz_time_words(exp(value));
+    if (afz_is_time(measure)) return afz_time_words(exp(value));
     return afz_error_words(value > AFZ_LOG_OF_NO_ERROR ? exp(value) : 0);
 }
 
@@ -86,7 +86,7 @@ static void print_pair(FILE *file, const afz_comparison *c, const afz_pair *pair
         fprintf(file, "%*s%10s%10s%8s  %s\n", LABEL + 7, "cases", "old", "new", "change",
                 "interval");
     for (int measure = 0; measure < AFZ_MEASURES; measure++)
-        print_measure(file, &pair->of[measure], measure, measure < AFZ_OF_TIME || c->same_card);
+        print_measure(file, &pair->of[measure], measure, afz_comparison_counts(c, measure));
 }
 
 static void print_unpaired(FILE *file, const afz_comparison *c, const afz_side *side) {
@@ -160,7 +160,7 @@ void afz_comparison_write(FILE *file, const afz_comparison *comparison) {
     if (c->by_name) print_unpaired(file, c, &c->after);
     for (const afz_pair *pair = c->pairs; pair < c->pairs + c->count; pair++) {
         print_pair(file, c, pair);
-        timed |= pair->of[AFZ_OF_TIME].whole.cases || pair->of[AFZ_OF_BACKWARD].whole.cases;
+        timed |= afz_pair_is_timed(pair);
     }
     print_rules(file, c, timed);
     print_conclusion(file, c);

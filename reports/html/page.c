@@ -1,5 +1,4 @@
-/* The page as a whole: the verdict, the table of kernels, and the order and size of the sections.
- */
+/* The page as a whole: the verdict, and the order and size of the sections. */
 #include "reports/html/page.h"
 
 #include <stdlib.h>
@@ -37,30 +36,6 @@ static const struct section {
      afz_html_formats, 2900L * KB},
     {"kernels", "Each kernel", "", afz_html_kernels, 4400L * KB},
 };
-
-void afz_html_overview(FILE *file, const afz_summary *summary, long end) {
-    if (!summary->trials) return;
-    afz_html_table(file, "",
-                   "kernel|<verdict|cases|declined|inconcl.|worst/limit||spread|median ulps|p99 "
-                   "ulps|bias|rel. RMS|");
-    AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) {
-        if (!afz_html_has_room(file, end)) continue;
-        const afz_tally *all = &kernel->total.all;
-        const afz_cells errors = afz_error_cells(all);
-        fprintf(file, "<tr><th><a href=\"#kernel-%d\">", kernel_at);
-        afz_html_between(file, "", all->name, "</a><td class=\"left\">");
-        afz_html_badge(file, kernel);
-        afz_html_cell(file, afz_html_count(afz_tally_cases(all)));
-        afz_html_cell(file, afz_html_count(all->verdicts[AFZ_DECLINED]));
-        afz_html_cell(file, afz_html_count(all->verdicts[AFZ_INCONCLUSIVE]));
-        afz_html_worst(file, all);
-        afz_html_cell(file, afz_ratio_words(all->spread, false));
-        for (int i = 0; i < AFZ_CELLS; i++)
-            if (i != AFZ_LARGEST_CELL) afz_html_cell(file, errors.at[i]);
-        putc('\n', file);
-    }
-    afz_html_table_end(file);
-}
 
 static void put_counts(FILE *file, const afz_summary *summary) {
     static const char *const words[AFZ_VERDICTS] = {"passed", "failed", "declined", "inconclusive"};

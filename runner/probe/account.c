@@ -33,16 +33,17 @@ bool afz_probed_fits(const afz_probed *probed) {
 /* An instruction that could not be tried is no difference, unless its whole format is missing. */
 static bool compare_unit(char *text, const afz_probed *probed, const afz_profile *other, int unit) {
     const int instruction = unit % AFZ_INSTRUCTIONS;
+    const int dtype = unit / AFZ_INSTRUCTIONS;
     const afz_fit *fit = fit_of(probed, unit);
-    const afz_adder *found = &probed->profile.adders[instruction][unit / AFZ_INSTRUCTIONS];
-    const afz_adder *theirs = &other->adders[instruction][unit / AFZ_INSTRUCTIONS];
-    if (!fit->tried && fit_of(probed, unit ^ 1)->tried) return false;
-    if (memcmp(found, theirs, sizeof *found) == 0 && fit->fits == (fit->tried > 0)) return false;
+    const afz_adder *theirs = &other->adders[instruction][dtype];
+    if (fit->tried ? afz_fit_admits(fit, theirs, dtype)
+                   : !theirs->products || fit_of(probed, unit ^ 1)->tried)
+        return false;
     say_unit(text, unit);
     if (fit->tried && !fit->fits)
         SAY("found    no adder that fits\n");
     else
-        say_adder(text, "found   ", found);
+        say_adder(text, "found   ", &fit->adder);
     say_adder(text, "#                  expected", theirs);
     return true;
 }

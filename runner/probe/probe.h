@@ -31,6 +31,10 @@ bool afz_probe_adder(afz_fit *fit, const afz_target *target, int instruction, in
 bool afz_probe_function(afz_worst *worst, const afz_target *target, afz_function function,
                         afz_error *error);
 
+/* Whether another adder gives every result that was tried too. Some settings cannot show, such as
+ * how a sum is rounded that never has more bits than are kept. */
+bool afz_fit_admits(const afz_fit *fit, const afz_adder *adder, int dtype);
+
 enum { AFZ_PROBE_TEXT = 8192 };
 
 /* Whether a profile can state all that was measured. */

@@ -20,9 +20,9 @@ typedef struct search {
 } search;
 
 /* The first lane in which the adder's result is not the target's, or -1. */
-static int lane_unexplained(float own[AFZ_LANES], const search *s, const afz_adder *adder,
+static int lane_unexplained(float own[AFZ_LANES], int dtype, const afz_adder *adder,
                             const afz_dots *dots) {
-    afz_adder_dots(own, adder, s->dtype, dots);
+    afz_adder_dots(own, adder, dtype, dots);
     for (int l = 0; l < AFZ_LANES; l++)
         if (afz_float_bits_(own[l]) != afz_float_bits_(dots->d[l]) &&
             !(isnan(own[l]) && isnan(dots->d[l])))
@@ -33,7 +33,7 @@ static int lane_unexplained(float own[AFZ_LANES], const search *s, const afz_add
 static bool explains(search *s, const afz_adder *adder, int begin, int end) {
     for (int i = begin; i < end; i++) {
         float own[AFZ_LANES];
-        const int lane = lane_unexplained(own, s, adder, &s->evidence[i]);
+        const int lane = lane_unexplained(own, s->dtype, adder, &s->evidence[i]);
         if (lane < 0) continue;
         if (i > s->furthest) {
             s->furthest = i;
@@ -75,13 +75,14 @@ static int bits_seen(const search *s) {
     return 23 - __builtin_ctz(bits);
 }
 
-/* A sum that never has more bits than it keeps is taken to keep them all. The last addition of an
- * instruction that goes by way of f16 hides how many the sum had. */
+/* A sum that never has more bits than it keeps is taken to keep them all, unless its subnormal
+ * results show fewer. The last addition of an instruction that goes by way of f16 hides how many
+ * the sum had. */
 static bool find(search *s) {
-    const int seen = bits_seen(s);
     s->furthest = -1;
     if (find_with_kept(s, AFZ_MOST_KEPT, false)) return true;
-    if (seen < AFZ_MOST_KEPT && find_with_kept(s, seen, false)) return true;
+    for (int kept = bits_seen(s); kept < AFZ_MOST_KEPT; kept++)
+        if (find_with_kept(s, kept, false)) return true;
     if (afz_dtype_size(s->dtype) > 1 || s->instruction != AFZ_MMA_SYNC) return false;
     for (int kept = AFZ_MOST_KEPT; kept >= AFZ_FEWEST_BITS; kept--)
         if (find_with_kept(s, kept, true)) return true;
@@ -94,11 +95,14 @@ static afz_craft craft_of(int64_t number) {
     return number % (RANDOM_PER_CRAFTED + 1) ? AFZ_RANDOM : number % AFZ_RANDOM;
 }
 
+static void draw_batch(afz_dots *dots, int dtype, int64_t number) {
+    afz_dots_draw(dots, dtype, craft_of(number), AFZ_DEPTH, (uint64_t)number);
+}
+
 /* Has the target form batches number `first` on. */
 static bool ask(afz_dots *batches, search *s, int64_t first, int count, afz_error *error) {
 #pragma omp parallel for
-    for (int i = 0; i < count; i++)
-        afz_dots_draw(&batches[i], s->dtype, craft_of(first + i), AFZ_DEPTH, (uint64_t)(first + i));
+    for (int i = 0; i < count; i++) draw_batch(&batches[i], s->dtype, first + i);
     const char *trouble = s->target->multiply(s->target, batches, count, s->instruction, s->dtype);
     s->fit->tried = (first + count) * AFZ_LANES;
     return !trouble || afz_fail(error, "the probe's products failed: %s", trouble);
@@ -110,7 +114,8 @@ static int refutation(const search *s, int count) {
 #pragma omp parallel for reduction(min : first)
     for (int i = 0; i < count; i++) {
         float own[AFZ_LANES];
-        if (i < first && lane_unexplained(own, s, &s->fit->adder, &s->fresh[i]) >= 0) first = i;
+        if (i < first && lane_unexplained(own, s->dtype, &s->fit->adder, &s->fresh[i]) >= 0)
+            first = i;
     }
     return first;
 }
@@ -149,4 +154,18 @@ bool afz_probe_adder(afz_fit *fit, const afz_target *target, int instruction, in
     const bool ran = run(&s, CRAFTED + rounds * (RANDOM_PER_CRAFTED + 1), error);
     free(batches);
     return ran;
+}
+
+/* The adder that fits gives the target's results again, so the target is not needed. */
+bool afz_fit_admits(const afz_fit *fit, const afz_adder *adder, int dtype) {
+    if (!fit->fits || !adder->products) return false;
+    if (memcmp(adder, &fit->adder, sizeof *adder) == 0) return true;
+    for (int64_t number = 0; number < fit->tried / AFZ_LANES; number++) {
+        afz_dots dots;
+        float own[AFZ_LANES];
+        draw_batch(&dots, dtype, number);
+        afz_adder_dots(dots.d, &fit->adder, dtype, &dots);
+        if (lane_unexplained(own, dtype, adder, &dots) >= 0) return false;
+    }
+    return true;
 }

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from program import (
@@ -51,7 +52,7 @@ def sanitize(tool, folder, *args):
         [*sanitizer, "--error-exitcode", "9", *check], capture_output=True, text=True
     )
     summaries = [line for line in done.stdout.splitlines() if "SUMMARY" in line]
-    print(f"\n{len(passed_cases(folder))} cases passed;", *summaries)
+    print(f"\n{args[1]}: {len(passed_cases(folder))} cases passed;", *summaries)
     return done, summaries
 
 
@@ -84,8 +85,19 @@ def test_the_long_corpus_passes(family, tmp_path):
 @pytest.mark.parametrize("tool", TOOLS)
 @pytest.mark.parametrize("family", ["naive", *FAMILIES])
 def test_compute_sanitizer_is_clean_on_the_corpus(family, tool, tmp_path):
-    kernels = family if family == "naive" else f"{family}/*"
-    assert_clean(*sanitize(tool, tmp_path, "-k", kernels, ROOT / "corpus/quick"))
+    """racecheck costs the host half a second for each case, so the variants run side by side."""
+    kernels = [family] if family == "naive" else variants_here(family, tmp_path / "variants")
+    cases = shutil.copytree(ROOT / "corpus/quick", tmp_path / "cases")
+    if tool == "racecheck":  # a race lies within a block or cluster, and 65,536 take minutes
+        grid = cases / "grid-heads.case"
+        grid.write_text(grid.read_text().replace("hq=65536", "hq=150"))
+
+    def check(kernel):
+        return sanitize(tool, tmp_path / kernel, "-k", kernel, cases)
+
+    with ThreadPoolExecutor(len(kernels) if tool == "racecheck" else 1) as pool:
+        for outcome in list(pool.map(check, kernels)):
+            assert_clean(*outcome)
 
 
 @needs_sanitizer
@@ -100,7 +112,10 @@ def test_flash_wgmma_has_no_race_when_a_block_reuses_a_tasks_slot(tmp_path):
     ("tool", "fault"), [("memcheck", "key_overread"), ("racecheck", "read_too_early")]
 )
 def test_the_filtered_sanitizer_reports_a_planted_fault(tool, fault, tmp_path):
-    done, _ = sanitize(tool, tmp_path, "-k", f"planted/cuda_{fault}", "nq=8 nk=67")
+    known = tmp_path / "known.txt"
+    known.write_text("planted # so that it is not launched again to be explained")
+    options = ["-k", f"planted/cuda_{fault}", "nq=8 nk=67", "--known", known]
+    done, _ = sanitize(tool, tmp_path / "run", *options)
     assert "afz::planted::" in done.stdout
 
 

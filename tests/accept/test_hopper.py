@@ -3,11 +3,12 @@
 import json
 import math
 import re
+import subprocess
 import time
 from typing import NamedTuple
 
 import pytest
-from program import run
+from program import command, run
 
 FAMILIES = (
     "normal|uniform|integers|outliers|flat|peaked|huge|negative|abyss|sink|tail|ramp|offset|"
@@ -58,6 +59,16 @@ def test_the_probe_arrives_at_hoppers_profile():
 
 
 @needs_hopper
+def test_the_probe_runs_from_embedded_ptx(monkeypatch):
+    """As on a card newer than the build, which has no wgmma."""
+    monkeypatch.setenv("CUDA_FORCE_PTX_JIT", "1")
+    done = run("probe", "--arch", "hopper")
+    print("\n" + done.stdout + done.stderr)
+    assert done.returncode == 0
+    assert re.findall(r"/(\S+) +\d+ dot products, all the same", done.stdout) == ["mma.sync"] * 5
+
+
+@needs_hopper
 def test_the_model_predicts_flash_mmas_error_on_every_family(tmp_path):
     words = "hq=2 nq=128 nk=1000 d=64|128 dtype=f16|bf16 values=" + FAMILIES
     cases = errors(tmp_path, ["flash_mma", "model/hopper"], words)
@@ -95,9 +106,9 @@ def test_8_bit_attention_as_the_context_grows(tmp_path):
 @needs_hopper
 def test_signoff_takes_under_five_minutes(tmp_path):
     start = time.monotonic()
-    done = run("signoff", "--arch", "hopper", "-o", tmp_path)
+    done = subprocess.run(command("signoff", "--arch", "hopper", "-o", tmp_path))
     seconds = time.monotonic() - start
-    print(f"\n{done.stdout}{done.stderr}{seconds:.0f} s")
+    print(f"{seconds:.0f} s")
     assert done.returncode == 0 and seconds < 300
 
 

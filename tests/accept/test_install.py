@@ -1,6 +1,7 @@
 """A new user's first commands work from a fresh clone of the last commit."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -9,6 +10,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+HOMES = {"root": "/root", "user": "/home/user"}
+HOST_CERTIFICATES = "/etc/host-certificates.crt"
+# In namespaces of their own, these mounts end with the command.
+MOUNT = """
+mount -t sysfs -o ro sysfs "$0/sys"
+mount -t tmpfs tmpfs "$0/dev/shm"
+mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
+"$@"
+"""
 
 needs_checkout = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 pytestmark = needs_checkout
@@ -65,7 +75,7 @@ def test_build_with_cuda_from_a_fresh_clone(tmp_path):
 
 @pytest.fixture
 def bare_debian(tmp_path):
-    """The root folder of a Debian 12 that has only apt and the essential packages."""
+    """The root folder of a Debian 12 that has only apt, the essential packages and a user."""
     if os.geteuid() != 0:
         pytest.skip("debootstrap needs root")
     if not shutil.which("debootstrap"):
@@ -77,17 +87,44 @@ def bare_debian(tmp_path):
     if done.returncode != 0:
         shutil.rmtree(root)
         pytest.skip(f"debootstrap cannot run here: {(done.stdout + done.stderr)[-300:]}")
-    shutil.copy("/etc/hosts", root / "etc/hosts")
+    for name in filter(os.path.exists, ["/etc/hosts", "/etc/pip.conf"]):
+        shutil.copy(name, f"{root}{name}")
+    shutil.copy("/etc/ssl/certs/ca-certificates.crt", f"{root}{HOST_CERTIFICATES}")
+    subprocess.run(["chroot", root, "useradd", "--create-home", "user"], check=True)
     yield root
     shutil.rmtree(root)
 
 
-def test_demo_installs_all_that_it_needs_on_a_bare_debian(bare_debian):
-    checkout = clone(bare_debian / "root/attnfuzz")
-    # In namespaces of its own, the mount of /proc ends with the command.
-    enter = ["unshare", "--pid", "--fork", f"--mount-proc={bare_debian}/proc"]
-    enter += ["chroot", bare_debian, "env", "-u", "TMPDIR", "PATH=/usr/sbin:/usr/bin", "LC_ALL=C"]
-    output = run_timed("./dev demo on a bare Debian", [*enter, "/root/attnfuzz/dev", "demo"], "/")
-    assert "installing with apt" in output
-    assert_report_is_named(checkout, output)
-    assert not (bare_debian / "usr/bin/python3").exists()
+def inside(root, user, *command):
+    """Of the caller's environment, the command gets only its way to the package mirrors."""
+    kept = [f"{k}={v}" for k, v in os.environ.items() if re.search("(?i)_proxy$|_INDEX_URL$", k)]
+    kept += [f"HOME={HOMES[user]}", "PATH=/usr/sbin:/usr/bin", f"PIP_CERT={HOST_CERTIFICATES}"]
+    enter = ["unshare", "--pid", "--fork", f"--mount-proc={root}/proc", "sh", "-ec", MOUNT, root]
+    return [*enter, "chroot", f"--userspec={user}:{user}", root, "env", "-i", *kept, *command]
+
+
+def clone_for(root, user):
+    """Gives the checkout, and the path of its ./dev from inside."""
+    checkout = clone(root / HOMES[user][1:] / "attnfuzz")
+    subprocess.run(["chroot", root, "chown", "-R", f"{user}:", HOMES[user]], check=True)
+    return checkout, f"{HOMES[user]}/attnfuzz/dev"
+
+
+@pytest.mark.parametrize("command", ["demo", "test"])
+def test_a_bare_debian_runs_it_as_root_and_then_as_a_user(bare_debian, command):
+    clones = {user: clone_for(bare_debian, user) for user in HOMES}
+    too_soon = inside(bare_debian, "user", clones["user"][1], command)
+    refusal = subprocess.run(too_soon, capture_output=True, text=True)
+    assert refusal.returncode == 2 and "as root, first run: apt-get install" in refusal.stderr
+
+    for user, (checkout, dev) in clones.items():
+        output = run_timed(
+            f"./dev {command} as {user}", inside(bare_debian, user, dev, command), "/"
+        )
+        assert ("installing with apt" in output) == (user == "root")
+        assert "building for the CPU alone: there is no nvcc" in output
+        if command == "demo":
+            assert_report_is_named(checkout, output)
+            assert not (bare_debian / "usr/bin/python3").exists()
+        else:
+            assert "testing under ASan and UBSan" in output and "there is no GPU" in output

@@ -1,4 +1,4 @@
-"""The last commit, installed away from any checkout: by pip, and by `cmake --install`."""
+"""The last commit, installed away from any checkout: by pip, by CMake, and as a bundle."""
 
 import json
 import os
@@ -116,3 +116,15 @@ def test_cmake_installs_what_fuzzes_a_plugin_built_with_find_package(tmp_path):
     found = ["pkg-config", "--variable=prefix", prefix / "share/pkgconfig/attnfuzz.pc"]
     assert Path(run_timed("pkg-config", found, "/").strip()).samefile(prefix)
     assert (prefix / "share/man/man1/attnfuzz.1").is_file()
+
+
+def test_a_bundle_has_what_its_tests_read(tmp_path):
+    checkout, bundle = clone(tmp_path / "checkout"), tmp_path / "bundle"
+    run_timed("./dev bundle", [*CPU_BUILD, f"AFZ_BUNDLE={bundle}", "./dev", "bundle"], checkout)
+    shutil.rmtree(checkout)
+
+    for layer, tests in ("core", "profile/*"), ("runner", "vectors/*"), ("reports", "*"):
+        run_timed(layer, [f"bin/test_{layer}", f"--filter={tests}"], bundle)
+    pytest_there = ["env", f"ATTNFUZZ={bundle}/bin/attnfuzz", sys.executable, "-m", "pytest"]
+    tests = ["tests/cli/test_formats.py", "tests/python/test_assertion.py"]
+    run_timed("pytest", [*pytest_there, *tests], bundle)

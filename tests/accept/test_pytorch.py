@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import torch
-from program import ROOT, search_for_passes, search_until
+from program import ROOT, run, search_for_passes, search_until
 
 pytestmark = [
     pytest.mark.gpu,
@@ -27,24 +27,45 @@ def causal_scale(keys, kind):
     return kind == "nonfinite" and "causal" in keys and float(keys.get("scale", 1)) <= 0
 
 
+def unwritten_bias_gradient(keys, kind):
+    return kind in ("unwritten", "limit") and {"causal", "bias", "grad"} <= set(keys)
+
+
+def half_a_tile_of_keys(keys, kind):
+    return (
+        kind == "nonfinite"
+        and "grad" in keys
+        and keys["nk"].isdigit()
+        and int(keys["nk"]) % 128 == 64
+    )
+
+
 def shows(fault, trial):
-    return fault(dict(word.split("=") for word in trial["case"].split()), trial.get("kind"))
+    return "known" not in trial and fault(
+        dict(word.split("=") for word in trial["case"].split()), trial.get("kind")
+    )
 
 
 @pytest.mark.parametrize(
-    ("back_end", "faults"),
+    ("back_end", "keys", "faults"),
     [
-        ("flash", [causal_scale]),
-        ("efficient", [expanded_heads]),
-        ("cudnn", [wide_bias, causal_scale]),
+        ("flash", "grad=0", [causal_scale]),
+        ("efficient", "grad=0", [expanded_heads]),
+        ("cudnn", "grad=0", [wide_bias, causal_scale]),
+        ("efficient", "grad=1", [unwritten_bias_gradient]),
+        ("cudnn", "grad=1 packed=0", [half_a_tile_of_keys]),
     ],
 )
-def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, faults, tmp_path):
+def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, keys, faults, tmp_path):
     def is_enough(trials):
         faults[:] = [fault for fault in faults if not any(shows(fault, t) for t in trials)]
         return not faults
 
-    options = ["-k", f"torch:{back_end}", "grad=0", "--time", 180, "--seed", 1]
+    options = ["-k", f"torch:{back_end}", *keys.split(), "--time", 180, "--seed", 1]
+    if "grad=1" in keys:
+        forward = [line for line in KNOWN.read_text().splitlines() if "grad" not in line]
+        (tmp_path / "known.txt").write_text("\n".join(forward))
+        options += ["--known", tmp_path / "known.txt"]
     print(search_until(is_enough, tmp_path, *options).stdout)
     assert not faults
     for script in tmp_path.glob("findings/*.py"):
@@ -52,14 +73,14 @@ def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, faults
         assert "AssertionError" in failed.stderr or "CUDA error" in failed.stderr, script
 
 
-# Nested tensors take ten times as long as dense ones, so they have counts of their own.
+# Nested tensors take ten times as long as dense ones, so they have counts of their own. On cuDNN
+# they soon hang, and are then left out.
 COUNTS = [
     ("flash", "packed=0", 50_000),
     ("efficient", "packed=0", 50_000),
     ("cudnn", "packed=0", 3000),
     ("flash", "packed=1", 300),
     ("efficient", "packed=1", 300),
-    ("cudnn", "packed=1", 300),
     ("flex", "packed=0", 200),
 ]
 
@@ -69,3 +90,11 @@ def test_nothing_is_left_but_the_known_findings(back_end, keys, count, tmp_path)
     options = ["-k", f"torch:{back_end}", keys, "grad=0", "--known", KNOWN, "--seed", 7]
     limits = ["--time", 3600, "--compile-timeout", 60 if back_end == "flex" else 10]
     assert len(search_for_passes(count, tmp_path, *options, *limits)) >= count
+
+
+@pytest.mark.parametrize("back_end", ["flash", "efficient", "cudnn"])
+def test_three_minutes_on_gradients_show_only_the_known_findings(back_end, tmp_path):
+    options = ["-k", f"torch:{back_end}", "grad=q..|k..|v..|bias..", "--known", KNOWN, "--seed", 2]
+    done = run("fuzz", *options, "--time", 180, "-o", tmp_path)
+    print("\n" + done.stdout)
+    assert done.returncode == 0

@@ -1,4 +1,4 @@
-"""Time flash_bwd beside PyTorch's flash backward on four prefill shapes, in one run.
+"""Time flash_bwd beside PyTorch's flash backward on the four prefill shapes, in one run.
 
     python3 tests/bench/backward.py build/attnfuzz
 
@@ -7,15 +7,10 @@ Exits with 1 if flash_bwd does not pass a case, or is under 0.7 times PyTorch's 
 
 import sys
 
-from serving import Row, main
+from prefill import prefill_rows
+from serving import beside_pytorch, read_arguments
 
-SHAPES = [
-    "hq=12 nq=4096 d=64",
-    "b=4 hq=16 nq=4096 d=128",
-    "b=4 hq=16 nq=4096 d=128 causal=1",
-    "hq=16 nq=16384 d=128",
-]
-ROWS = {"flash_bwd": [Row(f"{shape} dtype=bf16 grad=1", ("flash",), 0.7) for shape in SHAPES]}
+ROWS = {"flash_bwd": prefill_rows("flash", 0.7, "grad=1")}
 
 if __name__ == "__main__":
-    sys.exit(main(ROWS, __doc__))
+    sys.exit(0 if beside_pytorch(*read_arguments(ROWS, __doc__)) else 1)

@@ -17,28 +17,20 @@ TARGET = 1.7
 SEEDS = 3
 
 
-def cases(program: str, seconds: str, seed: int, *searches: list[int]) -> int:
-    """Runs a search on each list of cores, all at once, with a job for each core."""
+def start(program: str, cores: list[int], *options: str) -> subprocess.Popen[bytes]:
+    """Starts a search with a job for each of the cores."""
     environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    command = ["taskset", "-c", ",".join(map(str, cores)), program, "fuzz", "-k", "cpu_flash"]
+    command += [f"--jobs={len(cores)}", *options]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+
+
+def cases(program: str, seconds: str, seed: int, *searches: list[int]) -> int:
+    """Runs a search on each list of cores, all at once."""
+    shared = f"--time={seconds}", f"--seed={seed}"
     with tempfile.TemporaryDirectory() as folder:
         processes = [
-            subprocess.Popen(
-                [
-                    *[
-                        "taskset",
-                        "-c",
-                        ",".join(map(str, cores)),
-                        program,
-                        "fuzz",
-                        "-k",
-                        "cpu_flash",
-                    ],
-                    *[f"--time={seconds}", f"--seed={seed}", f"--shard={i}/{len(searches)}"],
-                    *[f"--jobs={len(cores)}", f"--output={folder}/{i}"],
-                ],
-                stdout=subprocess.DEVNULL,
-                env=environment,
-            )
+            start(program, cores, *shared, f"--shard={i}/{len(searches)}", f"--output={folder}/{i}")
             for i, cores in enumerate(searches)
         ]
         if any(process.wait() for process in processes):

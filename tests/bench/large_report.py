@@ -1,4 +1,6 @@
-"""Measures the report of a million cases: python3 large_report.py build/attnfuzz
+"""The size, time and memory of the report of a million cases.
+
+usage: python3 tests/bench/large_report.py build/attnfuzz
 
 The run is that of a short search on several kernels, some of them wrong, with its lines repeated
 under other seeds and with other errors.

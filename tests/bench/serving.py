@@ -24,8 +24,12 @@ class Row(NamedTuple):
     peers: tuple[str, ...]  # PyTorch's back ends
     speed_up: float = 0  # the target over the fastest of them
     copy_share: float = 0  # the target for bytes a second, over the copy rate
+    in_teraflops: bool = False  # whether its times are also shown as TFLOP/s
 
 
+Rows = dict[str, list[Row]]
+
+LIBRARY = "bench_inputs.so"
 LEAN = "hq=64 nq=16 d=64 dtype=bf16"
 MASKS = {
     "mask=random": 1,
@@ -84,45 +88,54 @@ def report(row: Row, trial: Trial, peers: dict[str, float], copy_rate: float) ->
     share = timing["tbps"] / copy_rate
     speed_up = min(peers.values(), default=math.inf) / timing["median_us"]
     met = speed_up >= row.speed_up and share >= row.copy_share
-    figures = [f"{timing['median_us']:.2f} us"]
+
+    def shown(time: float) -> str:
+        teraflops = timing["tflops"] * timing["median_us"] / time
+        return f"{time:.2f} us" + (f" ({teraflops:.0f} TFLOP/s)" if row.in_teraflops else "")
+
+    figures = [shown(timing["median_us"])]
     if row.copy_share:
         figures.append(f"{share:.0%} of the copy rate (target {row.copy_share:.0%})")
     if peers:
-        figures += [f"{name} {time:.2f}" for name, time in peers.items()]
+        figures += [f"{name} {shown(time)}" for name, time in peers.items()]
         figures.append(f"{speed_up:.2f} times the fastest (target {row.speed_up})")
     print("    " + ", ".join(figures) + ("" if met else ": MISSED"))
     return met
 
 
-def main(rows: dict[str, list[Row]], usage: str) -> int:
+def read_arguments(rows: Rows, usage: str) -> tuple[Path, Rows]:
+    """Return the program, and the rows of the families that were asked for."""
     parser = argparse.ArgumentParser(description=usage.splitlines()[0])
     parser.add_argument("attnfuzz", type=Path, help="the path of the attnfuzz program")
     parser.add_argument("families", nargs="*", default=rows, help=f"any of {', '.join(rows)}")
     options = parser.parse_args()
     attnfuzz = options.attnfuzz.resolve()
-    library = attnfuzz.with_name("bench_inputs.so")
-    for path in (attnfuzz, library):
+    for path in (attnfuzz, attnfuzz.with_name(LIBRARY)):
         if not path.is_file():
             parser.error(f"{path} is not a file: build every target, with CUDA")
     if unknown := set(options.families) - set(rows):
         parser.error(f"no family is called {min(unknown)}")
+    return attnfuzz, {family: rows[family] for family in options.families}
 
+
+def beside_pytorch(attnfuzz: Path, rows: Rows) -> bool:
+    """Print every row's figures, and return whether all meet their targets."""
     # Importing PyTorch takes seconds and leaves the GPU alone, so the kernels are timed meanwhile.
     with ThreadPoolExecutor() as pool:
         importing = pool.submit(importlib.import_module, "serving_peers")
-        trials = {family: bench(attnfuzz, family, rows[family]) for family in options.families}
+        trials = {family: bench(attnfuzz, family, rows[family]) for family in rows}
     pytorch = importing.result()
 
     copy_rate = pytorch.copy_rate()
     print(f"{pytorch.machine()}; a copy reads and writes {copy_rate:.2f} TB/s")
-    met = True
+    library, met = attnfuzz.with_name(LIBRARY), True
     for family in trials:
         print(f"\n{family}")
         for row, trial in zip(rows[family], trials[family], strict=True):
             peers = pytorch.time_back_ends(row.peers, trial["case"], library) if row.peers else {}
             met &= report(row, trial, peers, copy_rate)
-    return 0 if met else 1
+    return met
 
 
 if __name__ == "__main__":
-    sys.exit(main(ROWS, __doc__))
+    sys.exit(0 if beside_pytorch(*read_arguments(ROWS, __doc__)) else 1)

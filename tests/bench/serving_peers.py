@@ -1,4 +1,4 @@
-"""PyTorch's side of serving.py: a case's own tensors, timed as `attnfuzz bench` times a kernel."""
+"""PyTorch as a peer: a case's own tensors, timed as `attnfuzz bench` times a kernel."""
 
 import ctypes
 import functools
@@ -19,15 +19,20 @@ BACK_ENDS = {
     "efficient": SDPBackend.EFFICIENT_ATTENTION,
 }
 FORMATS = {"f16": torch.float16, "bf16": torch.bfloat16}
+# These five are those of runner/timing.c and runner/device_gpu.cu. The card's clock falls under a
+# steady load, so the pauses between samples matter too.
 WARM_UP_SECONDS = 0.05
 MEASURED_SECONDS = 0.25
 SAMPLES = range(5, 200)
-STALL_CYCLES = 100_000
+SHORT_MICROSECONDS = 1000
+STALL_CYCLES = 400_000
+
 COPIES = 50
 
 
 def machine() -> str:
-    return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+    versions = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    return f"{torch.cuda.get_device_name()}, {versions}"
 
 
 def keys_of(case: str) -> dict[str, str]:
@@ -68,7 +73,8 @@ def inputs_of(case: str, library: Path) -> list[torch.Tensor]:
 def median_microseconds(call: Callable[..., object], tensors: list[torch.Tensor]) -> float:
     """Replay a graph of one call on each of enough copies of the tensors to keep the L2 cold."""
     cache = torch.cuda.get_device_properties(0).L2_cache_size
-    copies = math.ceil(3 * cache / sum(tensor.nbytes for tensor in tensors))
+    output_bytes = tensors[0].nbytes
+    copies = math.ceil(3 * cache / (output_bytes + sum(tensor.nbytes for tensor in tensors)))
     rotation = [tensors] + [[tensor.clone() for tensor in tensors] for _ in range(copies - 1)]
     graph = torch.cuda.CUDAGraph()
     call(*tensors)
@@ -80,16 +86,22 @@ def median_microseconds(call: Callable[..., object], tensors: list[torch.Tensor]
         graph.capture_end()
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
+    def sample(stalls: bool) -> float:
+        if stalls:
+            torch.cuda._sleep(STALL_CYCLES)  # so that the graph's own launch is not counted
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return 1000 * float(start.elapsed_time(end)) / copies
+
+    is_short = min(sample(True), sample(True)) < SHORT_MICROSECONDS
+
     def samples_for(seconds: float) -> list[float]:
         samples: list[float] = []
         stop = time.monotonic() + seconds
         while len(samples) < SAMPLES.start or (len(samples) in SAMPLES and time.monotonic() < stop):
-            torch.cuda._sleep(STALL_CYCLES)  # so that the graph's own launch is not counted
-            start.record()
-            graph.replay()
-            end.record()
-            end.synchronize()
-            samples.append(1000 * start.elapsed_time(end) / copies)
+            samples.append(sample(is_short))
         return samples
 
     samples_for(WARM_UP_SECONDS)
@@ -112,11 +124,11 @@ def time_flash_backward(tensors: list[torch.Tensor], causal: bool) -> float:
 def time_back_ends(names: tuple[str, ...], case: str, library: Path) -> dict[str, float]:
     """Return each back end's time on the case, in microseconds."""
     tensors = inputs_of(case, library)
-    if "grad" in keys_of(case):
-        return {"flash": time_flash_backward(tensors, "causal" in keys_of(case))}
-    attend = functools.partial(
-        scaled_dot_product_attention, enable_gqa=tensors[0].shape[1] != tensors[1].shape[1]
-    )
+    keys = keys_of(case)
+    causal, gqa = "causal" in keys, tensors[0].shape[1] != tensors[1].shape[1]
+    if "grad" in keys:
+        return {"flash": time_flash_backward(tensors, causal)}
+    attend = functools.partial(scaled_dot_product_attention, is_causal=causal, enable_gqa=gqa)
     times = {}
     for name in names:
         with sdpa_kernel(BACK_ENDS[name]):

@@ -230,6 +230,19 @@ def test_fuzz_resumes_up_to_runs_with_new_cases_from_the_run_s_own_seed(run, tri
 
 
 @sanitize
+def test_a_resumed_run_records_another_seed_or_profile(run, trials):
+    sittings = [["--seed", 7], [], ["--seed", 9], ["--seed", 9], ["--arch", "volta"]]
+    for number, options in enumerate(sittings, 1):
+        done = run(*FUZZ, "--runs", 5 * number, *options, "--shard", "0/1", "-o", "run", "--resume")
+        assert done.returncode == 0, done.stderr
+    changes = {n: (t["seed"], t.get("arch")) for n, t in enumerate(trials("run")) if "format" in t}
+    assert changes == {10: (9, None), 21: (9, "volta")}
+    assert "seed 7\n" in done.stdout and "seed 9, arch=volta\n" in done.stdout
+    merged = run("merge", "run", "-o", "all")
+    assert merged.returncode == 0 and sum("verdict" in line for line in trials("all")) == 25
+
+
+@sanitize
 def test_a_corpus_grows_replays_and_is_minimised(run, results, tmp_path):
     def stored():
         return {path.name: path.read_text() for path in (tmp_path / "corpus").iterdir()}

@@ -58,10 +58,10 @@ def test_killed_again_and_again(run, start, trials, tmp_path, seed):
     assert_resumes(run, trials, folder, len(finished_lines(folder)) + 100)
 
 
-def test_a_worker_that_hangs_goes_with_its_supervisor(start, plugins):
-    process = start("fuzz", "-k", plugins / "habits.so:hang", "causal=1", "--timeout", 1000)
+def test_a_worker_that_hangs_goes_with_its_supervisor_and_takes_its_children(start, plugins):
+    process = start("fuzz", "-k", plugins / "habits.so:brooding", "causal=1", "--timeout", 1000)
     assert process.stderr.readline() == "about to hang\n"
-    assert len(survivors(process)) == 3  # the supervisor, the worker and libFuzzer
+    assert len(survivors(process)) == 4  # the supervisor, libFuzzer, the worker and its child
     process.kill()
     wait_until(lambda: not survivors(process))
 

@@ -89,6 +89,21 @@ def test_no_remainder_is_stated_that_a_failing_case_lacks(run, mistakes, mistake
     assert rows_of(done.stdout)["cause"].startswith("the scale is multiplied by")
 
 
+@pytest.mark.parametrize(
+    ("fault", "case", "cause"),
+    [
+        ("empty_parts", "nq=66 nk=65 d=1 window=-1,0", "a row whose first 128 keys"),
+        ("empty_parts", "nq=66 nk=65 d=1 causal=1", "a row whose first 128 keys"),
+        ("empty_row_nan", "nq=66 nk=65 d=1 causal=1", "a row with no key gives NaN"),
+        ("lengths_cached", "nq=1 nk=1 d=1\nthen\nnq=1 nk=0 d=1", "the key lengths are those of an"),
+    ],
+)
+def test_causes_that_look_alike_in_the_smallest_case(run, tmp_path, fault, case, cause):
+    (tmp_path / "given.case").write_text(case)
+    done = run("explain", "-k", f"planted/{fault}", "given.case")
+    assert rows_of(done.stdout)["cause"].startswith(cause)
+
+
 def test_a_probe_shows_the_keys_that_a_row_attends_to(run):
     done = run("explain", "-k", "planted/right_window_lost", "nq=9 nk=9 window=-1,0 softcap=9")
     found = re.search(
@@ -163,6 +178,23 @@ def test_conventions_that_were_not_declared_are_found(run, mistakes):
     assert done.returncode == 0, done.stdout + done.stderr
     assert '"align=top-left window=exclusive deterministic batch_invariant",' in done.stdout
     assert '.contract = "f32",' in done.stdout
+
+
+@pytest.mark.parametrize("fault", ["strides_cached", "q_rows_dense"])
+def test_a_fault_that_only_the_confirmation_shows_is_not_fitted_away(run, fault):
+    done = run("explain", "-k", f"planted/{fault}")
+    assert done.returncode == 1 and "fails on" in done.stdout, done.stdout
+
+
+def test_a_fault_that_needs_large_scores_is_fitted_by_a_bound_on_them(run):
+    done = run("explain", "-k", "planted/finite_mask")
+    assert done.returncode == 0 and '.contract = "flash max_score=1e' in done.stdout, done.stdout
+
+
+def test_a_rounding_that_only_the_confirmation_shows_is_found(run):
+    done = run("explain", "-k", ROOT / "tests/cli/plugins/python_eager.py")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert 'contract="flash normalised_p rounded_scores",' in done.stdout
 
 
 def test_no_declaration_excuses_a_fault(run):

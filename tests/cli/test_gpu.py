@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, wait_until
 
 pytestmark = pytest.mark.gpu
 
@@ -23,6 +23,15 @@ const afz_kernel *afz_plugin_kernel(int index) {
     k.device = AFZ_CUDA, k.formats = "f16", k.launch = launch;
     return index ? nullptr : &k;
 }
+"""
+
+WAITER = """
+import attnfuzz, torch
+
+@attnfuzz.kernel(device="cuda", dtypes=["f16"])
+def waiter(q, k, v, case):
+    torch.cuda._sleep(60_000_000_000)  # about half a minute
+    torch.cuda.synchronize()
 """
 
 
@@ -92,3 +101,14 @@ def test_a_hang_is_a_finding_and_the_run_goes_on(run, trials, nvcc, tmp_path):
     nvcc(tmp_path / "spinner.cu")
     assert run("check", "-k", "mine.so", "nq=1 nk=7|8", "--timeout", 1, "-o", "run").returncode == 1
     assert [trial["kind"] for trial in trials("run")] == ["hang", "unwritten"]
+
+
+def test_a_first_call_that_waits_for_the_gpu_is_not_taken_to_be_compiling(start, trials, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "mine.py").write_text(WAITER)
+    search = start("fuzz", "-k", "mine.py", "nq=1 nk=1 d=8", "--seed", 1, "-o", "run")
+    results = tmp_path / "run/results.jsonl"
+    wait_until(
+        lambda: search.poll() is not None or (results.exists() and "verdict" in results.read_text())
+    )
+    assert (trials("run")[0]["kind"], trials("run")[0]["detail"]) == ("hang", "no answer in 5 s")

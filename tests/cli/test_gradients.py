@@ -135,6 +135,16 @@ def test_verify_names_a_wrong_element(verify, name):  # noqa: F811
     verify.passes(wrong, "grad=0")
 
 
+def test_verify_names_the_contract_of_a_16_bit_running_sum(verify):  # noqa: F811
+    t = {"q": torch.zeros(1, 1, 2048, 8), "k": normal(1, 1, 16, 8), "v": normal(1, 1, 16, 8)}
+    t = attend(each(t, lambda x: x.bfloat16()))
+    dout, dv = torch.full_like(t["out"], 1.2), torch.zeros_like(t["v"])
+    for tile in dout.split(32, dim=2):
+        dv += tile.mean() * 2  # every weight is 1/16
+    report = " ".join(verify.fails(t | {"dout": dout, "dv": dv})["report"].split())
+    assert "meets the contract 'flash grad_accumulator=32'" in report
+
+
 @pytest.mark.sanitize
 def test_verify_takes_gradients_as_they_are_saved(verify):  # noqa: F811
     t = differentiated(inputs())

@@ -75,6 +75,23 @@ def test_an_entry_names_a_plugin_as_k_does(knowing, plugins, tmp_path, entry, st
     assert knowing(f"{entry} # why", "nq=2", "nk=5", kernel="./new/mine.so").returncode == status
 
 
+@pytest.mark.parametrize(("kernel", "status"), [("planted/scale_cached", 0), (KERNEL, 1)])
+def test_a_known_sequence_covers_only_what_passes_alone(knowing, trials, kernel, status):
+    done = knowing("* needs=sequence # a cached plan", "nq=2 nk=5 scale=1|2", kernel=kernel)
+    assert done.returncode == status
+    assert [t.get("known") for t in trials("run")] == [None, None if status else "a cached plan"]
+
+
+def test_a_known_sequence_does_not_cover_a_race(knowing, trials, plugins):
+    args = ["--runs", 200, "--seed", 1, "--stop-at-first"]
+    kernel = plugins / "habits.so:flickering"
+    done = knowing("* needs=sequence # a cached plan", *args, command="fuzz", kernel=kernel)
+    assert done.returncode == 1 and "KNOWN" not in done.stdout
+    assert [(t["kind"], t["needs"]) for t in trials("run") if "finding" in t] == [
+        ("unstable", "causal")
+    ]
+
+
 def test_a_known_crash_does_not_end_the_search(knowing, trials, plugins):
     args = ["--runs", 40, "--seed", 1, "--stop-at-first"]
     done = knowing(
@@ -98,6 +115,13 @@ def test_one_that_no_longer_fails_is_flagged_and_is_not_a_case(knowing, run):
     assert [row["name"] for row in rows if row["row"] == "fixed"] == ["mended"]
     [kernel] = [row for row in rows if row["row"] == "kernel"]
     assert (kernel["cases"], kernel["declined"]) == ("2", "0")
+
+
+@pytest.mark.parametrize("keys", [(64, 65), (65, 64)])
+def test_one_that_fails_in_another_sitting_is_not_flagged(knowing, keys):
+    for nk in keys:
+        done = knowing("* nk=64..65 # why", "nq=2", f"nk={nk}", "--resume")
+    assert "KNOWN" in done.stdout and "FIXED" not in done.stdout
 
 
 def test_the_flag_is_not_a_case_to_resume_from_or_to_repeat(knowing, run, trials):
@@ -126,6 +150,7 @@ def test_the_file_reads_the_same_however_it_was_typed(knowing, trials):
         ("* nk=5 #  ", "needs a reason"),
         ("nk=5 # why", "starts with a kernel's name"),
         ("cpu_flash\u00a0 nk=5 # why", "has the byte 0xC2"),
+        ("cpu_flash\u00a0nk=5 # why", "has the byte 0xC2"),
         ("* nkk=5 # why", "did you mean nk?"),
         ("* kind=crush # why", "did you mean crash?"),
         ("* nk=9..3 # why", "is empty"),
@@ -139,6 +164,19 @@ def test_a_bad_entry_is_refused_by_line(refused, tmp_path, entry, cause):
 
 def test_the_manual_s_example_reads(knowing):
     section = (ROOT / "docs" / "commands.md").read_text().partition("## Known findings")[2]
-    example = section.split("\n\n")[2]
+    example = section.partition("```text")[2].partition("```")[0]
     assert "mine.so:forward" in example
     assert knowing(example, "nq=2", "nk=64").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "case", "needs", "status"),
+    [
+        ("empty_row", "nq=3 nk=2 causal=1", "grad,empty_row", 0),
+        ("causal_ignored", "nq=3 nk=3 causal=1", "grad,empty_row", 1),
+        ("tail_unmasked", "nq=3 nk=5 values=abyss", "grad,large_scores", 0),
+    ],
+)
+def test_an_entry_can_be_about_a_wrong_gradient(knowing, fault, case, needs, status):
+    done = knowing(f"* needs={needs} # why", case, "grad=1", kernel=f"planted/bwd_{fault}")
+    assert done.returncode == status and ("KNOWN" in done.stdout) == (status == 0)

@@ -10,6 +10,7 @@ HOPPER = (ROOT / "profiles" / "hopper.profile").read_text()
 NARROW = HOPPER.replace(
     "f16   products=16 aligned=25 kept=23", "f16 products=16 aligned=14 kept=14"
 )
+TIMED = list((ROOT / "corpus" / "timing").glob("*.case"))
 LONG_ROW = ["nq=2", "nk=4096", "d=16", "values=uniform", "out_dtype=f32"]
 
 
@@ -56,6 +57,9 @@ def test_a_bad_profile_is_refused_with_its_line(refused, tmp_path, command):
         ("probe hopper", "takes no operands"),
         ("signoff --model hopper", "needs the expected profile"),
         ("signoff --arch hopper --model hopper --baseline gone", "gone"),
+        ("signoff --arch hopper --model hopper --only time", "need --baseline"),
+        ("signoff --arch hopper --model hopper --baseline gone --margin eror=1", "mean error?"),
+        ("check --arch H100", "unknown architecture 'H100' (ada, ampere,"),
     ],
 )
 def test_bad_use_is_refused(refused, command, cause):
@@ -147,15 +151,26 @@ def test_the_probe_writes_a_profile_and_shows_how_it_differs(run, narrow, tmp_pa
     assert (again.returncode, "agrees with the expected profile" in again.stdout) == (0, True)
 
 
+def test_settings_that_no_result_shows_are_no_difference(run, tmp_path):
+    """f16 products never reach the floor, and a sum of 16 terms of 13 bits has under 20."""
+    (tmp_path / "p").write_text(
+        "f16/wgmma products=16 aligned=25 kept=23 floor=-133\n"
+        "e4m3/wgmma products=16 aligned=13 kept=20 rounding=nearest\n"
+    )
+    done = run("probe", "--model", "p", "--arch", "p")
+    assert (done.returncode, "agrees with the expected profile" in done.stdout) == (0, True)
+
+
 def test_signoff_fails_if_only_the_probe_differs(run, trials, tmp_path):
     """Volta's adder with more bits keeps within every limit of Volta's."""
     (tmp_path / "wide").write_text("f16 products=4 aligned=30 kept=23\n")
     common = ["signoff", "--arch", "volta", "--runs", 20]
-    before = run(*common, "--model", "volta", "--seed", 5, "-o", "before")
+    before = run(*common, "--model", "Volta", "--seed", 5, "-o", "before")
     assert (before.returncode, before.stdout.splitlines()[-1]) == (0, "signed off as volta")
-    assert sum("timing" in trial for trial in trials("before")) > 0
+    assert sum("timing" in trial for trial in trials("before")) == len(TIMED)
+    assert "1 of 1, model/Volta: corpus" in before.stderr
 
-    pair = ["--baseline", "before", "--pair", "model/volta=model/wide"]
+    pair = ["--baseline", "before", "--pair", "model/Volta=model/wide"]
     after = run(*common, "--model", "wide", *pair, "-o", "after")
     assert (after.returncode, after.stdout.splitlines()[-1]) == (1, "NOT SIGNED OFF as volta")
     assert [t["case"] for t in trials("after")] == [t["case"] for t in trials("before")]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from conftest import ROOT, keys_of, replay, survivors, wait_for_bytes, wait_until
@@ -150,12 +151,15 @@ def test_compiling_is_no_hang_and_is_not_timed(run, trials):
 
 def test_a_shape_that_was_slow_to_compile_gets_more_values(start, trials, tmp_path):
     slow = os.environ | {"COMPILE_SECONDS": "0.5"}
-    process = start("fuzz", "-k", "mine.py:compiles", *SMALL, "--time", 600, "-o", "r", env=slow)
+    search = ["fuzz", "-k", "mine.py:compiles", *SMALL, "values=normal|count", "--time", 600]
+    process = start(*search, "-o", "r", env=slow)
     wait_for_bytes(tmp_path / "r/results.jsonl", 30_000, process)
     process.terminate()
     assert process.wait() == 0
-    shapes = {tuple(keys_of(t)[key] for key in ("b", "hq", "nq", "nk")) for t in trials("r")}
+    keys = [keys_of(trial) for trial in trials("r")]
+    shapes = {(k["b"], k["hq"], k["nq"], k["nk"]) for k in keys}
     assert len({t["case"] for t in trials("r")}) >= 2 * len(shapes)
+    assert sum(a["values"] != b["values"] for a, b in pairwise(keys)) > len(keys) / 2
     wait_until(lambda: not survivors(process))
 
 
@@ -207,8 +211,43 @@ def test_a_fault_of_pytorch_has_a_script_that_shows_it(run, trials, tmp_path):
     assert "AssertionError" in run_script(script).stderr
 
 
+DOUBLED_DBIAS = """
+import torch.nn.functional as F
+def doubled(q, k, v, bias, right=F.scaled_dot_product_attention, **options):
+    return right(q, k, v, 2 * bias - bias.detach(), **options)
+F.scaled_dot_product_attention = doubled
+"""
+
+
+def test_a_back_end_s_script_works_out_dbias_beside_spare_keys(run, trials, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(DOUBLED_DBIAS)
+    case = "nq=2 nk=5 d=4 dtype=f32 spare=3 bias=normal grad=bias"
+    run("check", "-k", "torch:math", case, "-o", "r", env=WITHOUT_GPU | {"PYTHONPATH": tmp_path})
+    mended = run_script(tmp_path / trials("r")[0]["script"])
+    assert mended.returncode == 0 and mended.stdout.startswith("dbias["), mended.stderr
+
+
 def test_a_back_end_that_the_cpu_lacks(refused):
     assert "torch:cudnn needs a GPU" in refused("check", "-k", "torch:cudnn", env=WITHOUT_GPU)
+
+
+def test_the_script_of_a_crash_shows_a_gradient_that_is_not_finite(run, trials, tmp_path):
+    kernel = ROOT / "tests/cli/plugins/python_gradients.py"
+    assert run("check", "-k", kernel, "nq=2,3 nk=4,1 packed=1 grad=q", "-o", "r").returncode == 1
+    (crash,) = trials("r")
+    assert crash["kind"] == "crash"
+    assert "assert dq.isfinite().all()" in run_script(tmp_path / crash["script"]).stderr
+
+
+@pytest.mark.parametrize(
+    ("kernel", "key"), [("in_8_bits", "out_dtype=e4m3"), ("with_nan_rows", "causal=1")]
+)
+def test_the_script_of_a_crash_passes_a_right_output(run, trials, tmp_path, kernel, key):
+    run("check", "-k", f"mine.py:harmless_{kernel}", "nq=5 nk=3 d=16", key, "-o", "r")
+    (crash,) = trials("r")
+    assert crash["kind"] == "crash"
+    done = run_script(tmp_path / crash["script"])
+    assert done.returncode == 0 and "the largest error is" in done.stdout, done.stderr
 
 
 def test_the_script_of_a_crash_also_checks_the_values(run, trials, tmp_path, monkeypatch):

@@ -70,6 +70,28 @@ def test_names_and_reasons_come_back_as_they_were(run, made):
 
 
 @sanitize
+@pytest.mark.parametrize(
+    "text",
+    ["@name #12 :tada: https://a.example www.a.example a@b.example", "`a``|\\|<b>\\", "1. *x*"],
+)
+def test_users_text_is_code_in_githubs_markdown(run, tmp_path, text):
+    """Code is where GitHub looks for no mention, reference, emoji or address."""
+    cmarkgfm = pytest.importorskip("cmarkgfm")
+    said = dict.fromkeys(["detail", "explanation", "replay", "traceback"], text)
+    lines = [failure(kernel=text, **said), trial(kernel=text, us=1, DTYPE="@f16", VALUES=text)]
+    folder = write_run(tmp_path / "@run", lines, tail="{", gpu=text, probe=text)
+    page = cmarkgfm.github_flavored_markdown_to_html(run("report", folder, "--format=md").stdout)
+    page = ElementTree.fromstring(f"<page>{page}</page>")
+    assert {row[0][0].text for row in page.iterfind(".//tbody/tr")} == {text}
+    assert [len(table.findall("tbody/tr")) for table in page.iter("table")] == [1, 1, 1]
+    assert text in [name.text for name in page.iterfind("h2/code")]
+    for code in page.iter("code"):
+        code.text = ""
+    assert not re.search(r"[@#`*\\]|:\w|example", "".join(page.itertext()))
+    assert not page.findall(".//a")
+
+
+@sanitize
 def test_the_best_trade_leaves_out_a_wrong_kernel(run, made):
     times = rows(section(run("report", made, "--format", "html").stdout, "times"))[1:5]
     assert [row[0] for row in times] == ["wrong wrong", "fast", "fine", ODD_NAME]
@@ -118,6 +140,27 @@ def test_a_torn_last_line_is_a_warning(run, tmp_path, form):
         "attnfuzz: warning: .* cut short .*\n", done.stderr
     )
     assert "no fault found" in done.stdout and "FAIL" not in done.stdout
+
+
+@sanitize
+def test_results_that_an_editor_saved_read_merge_and_resume_as_they_did(run, tmp_path):
+    fuzz = ["fuzz", "-k", "planted/tail_unmasked", "--seed=1", "nq=1..4", "nk=1..9", "d=8"]
+    assert run(*fuzz, "--runs=10", "-o", "clean").returncode == 1
+    saved = shutil.copytree(tmp_path / "clean", tmp_path / "saved") / "results.jsonl"
+    saved.write_text(saved.read_text() + "\n", encoding="utf-8-sig", newline="\r\n")
+
+    def outcome(name):
+        (tmp_path / name).rename(tmp_path / "run")
+        commands = [["report", "run"], ["merge", "run", "-o", "merged"], ["compare", "run", "run"]]
+        done = [
+            run(*command) for command in [*commands, [*fuzz, "--runs=20", "-o", "run", "--resume"]]
+        ]
+        for folder in "run", "merged":
+            shutil.rmtree(tmp_path / folder)
+        return [(each.returncode, each.stdout) for each in done]
+
+    clean = outcome("clean")
+    assert outcome("saved") == clean and all(text for _, text in clean)
 
 
 @sanitize

@@ -103,6 +103,7 @@ def test_merge_refuses_what_it_cannot_count(run, refused, shards, tmp_path):
     run("merge", first, second, "-o", "all")
     assert "given twice" in refused("merge", first, second, "copy")
     assert "given twice" in refused("merge", "all", second)
+    assert "shard (N/N is 0/N) is given twice" in refused("merge", first, *shards(SOUND, "2/2"))
     assert "cannot read nowhere" in refused("merge", first, "nowhere")
     assert "already holds a run" in refused("merge", first, "-o", second)
     assert "needs the folders" in refused("merge")
@@ -200,9 +201,16 @@ def test_a_failure_that_was_being_shrunk_is_taken_up(run, start, trials, plugins
     process.send_signal(number)
     process.wait()
     before = searched(trials("run"))
+    process = start(*command, "--timeout", 600, "--resume")  # and is killed again, in the hang
+    wait_until(lambda: len(survivors(process)) > 2)
+    process.kill()
+    process.wait()
+    assert searched(trials("run")) == before
+    files = {tmp_path / "run" / t["finding"] for t in trials("run") if "finding" in t}
+    assert files == set(tmp_path.glob("run/findings/*"))
     assert run(*command, "--timeout", 0.2, "--resume").returncode == 1
     assert searched(trials("run")) == before and "unshrunk" not in results.read_text()
-    assert len(findings(trials("run"))) == 1
+    assert len(findings(trials("run"))) == len(list(tmp_path.glob("run/findings/*"))) == 1
 
 
 def test_a_warning_to_all_of_a_job_s_processes_blames_no_kernel(start, trials, tmp_path):

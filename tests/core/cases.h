@@ -27,8 +27,7 @@ static inline afz_case any_case(uint64_t *state, double most) {
     for (const afz_key *key = afz_keys; key->name; key++) {
         if (!key->always_written && below(state, 4)) continue;
         const double high = key->type == AFZ_CHOICE || key->high < most ? key->high : most;
-        if (key->type == AFZ_LIST)
-            (key == AFZ_KEY(nq) ? &c.nq : &c.nk)->count = 1 + below(state, 3);
+        if (key->type == AFZ_LIST) afz_key_list(key, &c)->count = 1 + below(state, 3);
         for (int i = 0; i < afz_key_count(key, &c); i++)
             afz_key_put(key, &c, i,
                         key->type == AFZ_REAL

@@ -61,6 +61,23 @@ Test(profile, limits_allow_for_both_instructions) {
     cr_expect_arr_eq(&got, &wanted, sizeof got);
 }
 
+Test(profile, blocks_by_way_of_f16_count_if_two_wide_ones_do_not_cover_them) {
+    const afz_profile p = parsed("e4m3 products=32 aligned=25 kept=10\n"
+                                 "e4m3/mma.sync products=1 aligned=25 kept=10 via=f16\n"
+                                 "e5m2 products=32 aligned=25 kept=10\n"
+                                 "e5m2/mma.sync products=1 aligned=25 kept=16 via=f16\n");
+    cr_expect_eq(afz_profile_roughest(&p, AFZ_E4M3).products, 1);
+    cr_expect_eq(afz_profile_roughest(&p, AFZ_E5M2).products, 32);
+}
+
+Test(profile, a_card_names_its_profile) {
+    afz_error error;
+    cr_expect_eq(afz_profile_named("sm_86", &error), afz_profile_of_card(80));
+    cr_expect_eq(afz_profile_named("SM_90a", &error), afz_profile_of_card(90));
+    cr_expect_null(afz_profile_named("sm_120", &error));
+    cr_expect_null(afz_profile_named("sm_90.profile", &error));
+}
+
 Test(profile, a_card_that_no_profile_names_gets_any) {
     cr_expect_str_eq(afz_profile_of_card(86)->name, "ampere");
     cr_expect_str_eq(afz_profile_of_card(90)->name, "hopper");

@@ -2,6 +2,7 @@
 #include <mpfr.h>
 
 #include "core/generate.h"
+#include "oracle/backward/cells.h"
 #include "tests/oracle/sitting.h"
 
 /* A score may reach 2^128, and the step is 2^-STEP: this leaves a difference 300 good bits. */
@@ -25,8 +26,7 @@ static const afz_tensor *gradient_of(const sitting *s, int gradient) {
 }
 
 static int64_t count_of(const sitting *s, int gradient) {
-    const afz_tensor *t = gradient_of(s, gradient);
-    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
+    return afz_cell_count(&s->exam.problem, gradient);
 }
 
 static bool is_used(const sitting *s, int gradient, int64_t at) {

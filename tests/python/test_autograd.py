@@ -43,8 +43,27 @@ def ragged(q, k, v, case):
     return torch.cat(outs, 1).transpose(0, 1)
 
 @declared("bias grad")
-def half_of_dk(q, k, v, case):
+def halved(q, k, v, case):
+    if case.bias is not None:
+        case.bias = (case.bias.float() + case.bias.detach().float()) / 2
     return attend(q, (k.float() + k.detach().float()) / 2, v, case)
+
+@declared("grad")
+def in_place(q, k, v, case):
+    assert not case.out.requires_grad
+    case.out.copy_(attend(q, k, v, case))
+    if case.out.requires_grad:
+        case.out.register_hook(refuse_to_keep)
+
+def refuse_to_keep(_):
+    '''As what torch.compile makes does.'''
+    assert not torch._C._autograd._get_current_graph_task_keep_graph()
+
+@attnfuzz.kernel(device="cpu", features="sinks grad")
+def sinks_off(q, k, v, case):
+    if case.sinks is not None and case.sinks.requires_grad:
+        case.sinks.register_hook(lambda dsinks: 1.27 * dsinks)
+    return attend(q, k, v, case)
 
 @declared("grad")
 def detached(q, k, v, case):
@@ -71,13 +90,33 @@ def test_packed_and_paged_gradients_find_their_places_and_are_timed():
     assert "backward" in run.report
 
 
+def test_a_timed_backward_pass_has_a_graph_of_its_own():
+    run = attnfuzz.bench("mine.py:in_place", "nq=5 nk=7 d=4 grad=1")
+    assert run and "backward" in run.report, run.report
+
+
 def test_a_wrong_gradient_is_found_and_its_script_shows_it():
-    run = attnfuzz.fuzz("mine.py:half_of_dk", seed=1, stop_at_first=True)
+    run = attnfuzz.fuzz("mine.py:halved", "bias=none", seed=1, stop_at_first=True)
     (finding,) = run.findings()
     assert " grad=k " in finding.case and finding.detail.startswith("dk[")
     (script,) = run.folder.glob("findings/*.py")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert done.stdout.startswith("dk[") and "AssertionError" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["k", "bias"])
+def test_a_script_works_out_a_gradient_for_itself(name):
+    case = f"b=2 hq=2 nq=3 nk=5 d=4 bias=normal bias_broadcast=h grad={name}"
+    run = attnfuzz.check("mine.py:halved", case, shrink=False)
+    (script,) = run.folder.glob("findings/*.py")
+    assert "MPFR" not in script.read_text()
+    said = subprocess.run([sys.executable, script], capture_output=True, text=True).stdout.split()
+    assert float(said[2]) == pytest.approx(float(said[-1]) / 2, rel=2**-10)
+
+
+def test_rounding_to_8_bits_is_not_offered_for_a_plain_fault():
+    run = attnfuzz.check("mine.py:sinks_off", "nq=3 nk=5 d=8 sinks=1 grad=sinks", shrink=False)
+    assert "no explanation fits" in run.report and "e4m3" not in run.report
 
 
 def test_an_output_with_no_graph_is_named():
@@ -99,8 +138,11 @@ def test_assert_attention_judges_gradients():
     out = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
     given = {"causal": True, "dout": torch.randn_like(out)}
     with pytest.raises(attnfuzz.Error, match="needs dq, dk, dv"):
-        attnfuzz.assert_attention(out, q, k, v, dq=q.grad, **given)
+        attnfuzz.assert_attention(out, q, k, v, **given)
     out.backward(given["dout"])
+    with pytest.raises(attnfuzz.Error, match="dk is None, though k requires a gradient"):
+        attnfuzz.assert_attention(out, q, k, v, dq=q.grad, dk=None, **given)
+    attnfuzz.assert_attention(out, q, k.detach(), v, dq=q.grad, dk=None, **given)
     attnfuzz.assert_attention(out, q, k, v, dq=q.grad, dk=k.grad, dv=v.grad, **given)
     with pytest.raises(AssertionError, match=r"dv\[0,"):
         attnfuzz.assert_attention(out, q, k, v, dv=v.grad * 1.001, **given)

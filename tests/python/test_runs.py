@@ -62,6 +62,12 @@ def test_a_run_with_a_finding_is_false_and_replays_through_the_module():
     assert python("-m", *shlex.split(finding.replay)).returncode == 1
 
 
+def test_a_line_that_describes_the_run_is_no_trial():
+    attnfuzz.fuzz("cpu_flash", runs=3, seed=1, output="run")
+    run = attnfuzz.fuzz("cpu_flash", runs=6, seed=2, output="run", resume=True)
+    assert [trial.kernel for trial in run.trials()] == ["cpu_flash"] * 6
+
+
 def test_bench_gives_times():
     (trial,) = attnfuzz.bench("cpu_flash", "nq=64 nk=64 d=64").trials()
     flops = trial.timing.tflops * trial.timing.median_us * 1e6

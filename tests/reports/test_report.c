@@ -83,7 +83,7 @@ Test(report, runs_add_up) {
     cr_assert_eq(afz_summary_judged(summary), 12);
     cr_assert_eq(afz_summary_findings(summary), 1);
     render(AFZ_REPORT_MD);
-    has("| sound/64x64 | 6 | 0 | 2 | 0.97 | 0.21 | no fault found |\n");
+    has("| `sound/64x64` | 6 | 0 | 2 | 0.97 | 0.21 | no fault found |\n");
 }
 
 Test(report, no_format_shows_the_time_of_a_failed_case) {
@@ -106,13 +106,15 @@ Test(report, known_findings_are_skipped_in_junit) {
 
 Test(report, a_run_that_judged_nothing_is_no_success) {
     start(0);
-    add(&(afz_trial_record){"k", "c", .result.verdict = AFZ_INCONCLUSIVE}, 2);
+    add(&(afz_trial_record){"k", "c", .result = {AFZ_INCONCLUSIVE, .detail = "dq is blunt"}}, 2);
     for (int format = 0; format < AFZ_REPORT_FORMATS; format++) {
         render(format);
         has("nothing judged");
         lacks("o fault found");
     }
     has("errors=\"1\"");
+    render(AFZ_REPORT_TEXT);
+    has("  inconcl.  dq is blunt\n");
 }
 
 Test(report, csv_rows_have_the_same_columns) {
@@ -164,7 +166,7 @@ Test(report, users_text_stays_text) {
     static const char *const escaped[AFZ_REPORT_FORMATS] = {
         [AFZ_REPORT_TEXT] = "=<script>&\"'|*[x]    ",
         [AFZ_REPORT_HTML] = "=&lt;script&gt;&amp;&quot;&#39;|*[x]    ",
-        [AFZ_REPORT_MD] = "| =&lt;script&gt;&amp;\"'\\|\\*\\[x\\]    ",
+        [AFZ_REPORT_MD] = "| `=<script>&\"'\\|*[x]    ` |",
         [AFZ_REPORT_CSV] = ",\"'=<script>&\"\"'|*[x]    \",",
         [AFZ_REPORT_JUNIT] = "=&lt;script&gt;&amp;&quot;&#39;|*[x]    "};
     start(0);

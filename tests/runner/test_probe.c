@@ -33,6 +33,7 @@ Test(probe, recovers_invented_profiles) {
         "e4m3/wgmma products=8 aligned=10 kept=10 aligning=nearest rounding=nearest\n"
         "e4m3/mma.sync products=4 aligned=21 kept=21 via=f16\n"
         "e5m2/wgmma products=64 aligned=40 kept=23 rounding=down\n"
+        "bf16/wgmma products=32 aligned=8 kept=14 aligning=down\n" /* only underflow shows 14 */
         "bf16/mma.sync products=16 aligned=6 kept=4\n"
         "lg2 error=1e-5\nrcp error=2^-12\n",
     };

@@ -5,6 +5,7 @@
 #include "runner/runner.h"
 
 static afz_runner runner;
+static afz_runner_options options;
 static afz_watch watch;
 static afz_error error;
 static void (*mischief)(const afz_problem *p);
@@ -13,17 +14,17 @@ static int launches;
 
 static int launch(const afz_problem *p, void *stream) {
     const int status = sound_launch(p, stream);
-    mischief(p);
+    if (mischief) mischief(p);
     launches++;
     return status;
 }
 
-/* A trial of a built-in kernel, with `after` called at the end of each launch. */
+/* A trial of a built-in kernel, with `after`, if there is one, called at the end of each launch. */
 static afz_result try_kernel(const char *name, const char *text,
                              void (*after)(const afz_problem *p)) {
     static afz_declared declared[AFZ_MAX_SUBJECTS];
     static afz_kernel kernels[AFZ_MAX_SUBJECTS];
-    runner = (afz_runner){.watch = &watch, .options.trace_launches = true};
+    runner = (afz_runner){.watch = &watch, .options = options};
     cr_assert_eq(afz_kernels_select(declared, kernels, name, &error), 1, "%s", error.text);
     cr_assert(afz_subject_make(&runner.subject, declared, NULL, &error), "%s", error.text);
     runner.kernel = kernels[0];
@@ -134,16 +135,41 @@ Test(trial, entries_share_their_first_pages) {
     cr_assert_eq(try_kernel("cpu_flash", text, expect_shared_pages).verdict, AFZ_PASS);
 }
 
-static void nothing(const afz_problem *p) {
-    (void)p;
-}
-
 Test(trial, gpu_launches_are_traced) {
 #ifndef AFZ_HAVE_CUDA
     cr_skip_test("built without CUDA");
 #endif
-    const afz_result result = try_kernel("naive", "nq=40 nk=50", nothing);
+    options.trace_launches = true;
+    const afz_result result = try_kernel("naive", "nq=40 nk=50", NULL);
     cr_assert_eq(result.verdict, AFZ_PASS);
     cr_assert_str_empty(runner.backend.machine.note);
     cr_assert(result.launches[0] && result.launches[1] && result.launches[0] != result.launches[1]);
 }
+
+Test(failures, differing_bits_have_no_witness) {
+    const afz_result result =
+        try_kernel("planted/splits_by_batch", "b=2 hq=1 nq=1 nk=129 d=4 dtype=f16 seed=0", NULL);
+    cr_expect_eq(result.kind, AFZ_UNSTABLE);
+    cr_expect_not(result.witness.present);
+}
+
+Test(failures, a_wrong_value_has_a_witness) {
+    const afz_result result = try_kernel("planted/tail_unmasked", "nq=1 nk=1 d=64 dtype=f16", NULL);
+    cr_expect_eq(result.kind, AFZ_LIMIT);
+    cr_expect(result.witness.present);
+}
+
+#ifdef AFZ_HAVE_CUDA
+Test(failures, a_pass_on_the_gpu_has_the_ruling_of_mpfr) {
+    const afz_result result = try_kernel("flash_mma", "b=2 nq=70 nk=200 d=64 dtype=bf16", NULL);
+    cr_expect_eq(result.verdict, AFZ_PASS);
+    cr_expect(result.witness.present);
+}
+
+Test(failures, the_wrong_stream_is_named) {
+    const afz_result result =
+        try_kernel("planted/cuda_default_stream", "nq=9 nk=40 d=64 dtype=f16 busy_stream=1", NULL);
+    cr_expect_eq(result.verdict, AFZ_FAIL);
+    cr_expect(strstr(result.detail, "right on an idle device"), "%s", result.detail);
+}
+#endif

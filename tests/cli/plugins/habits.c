@@ -94,6 +94,12 @@ static int misbehave(const afz_problem *p, void *stream) {
     return strcmp(how, "refuse") == 0 ? 3 : attend(p, stream);
 }
 
+/* Starts a program, as a compiler might be started, and then hangs. */
+static int brood(const afz_problem *p, void *stream) {
+    if (fork() == 0) execlp("sleep", "sleep", "600", NULL);
+    return misbehave(p, stream);
+}
+
 /* Wrong once this process has met a causal case. */
 static int hold_grudge(const afz_problem *p, void *stream) {
     static int offended;
@@ -175,6 +181,7 @@ const afz_kernel *afz_plugin_kernel(int index) {
         {MISBEHAVING("hang")},
         {MISBEHAVING("orphan")},
         {MISBEHAVING("refuse")},
+        {KERNEL("brooding"), .context = "hang", .launch = brood},
     };
     return (size_t)index < sizeof kernels / sizeof *kernels ? &kernels[index] : NULL;
 }

@@ -149,10 +149,29 @@ def compiles(q, k, v, case):
     return plain(q, k, v, case)
 
 
-@cpu(features=["causal"])
-def wraps_past_v(q, k, v, case):
-    """It reads past V, which a guard stops. With no guard, its misplaced rows show."""
+def read_past(v):
+    """Only under attnfuzz, whose guard stops it: a script has none."""
     if isinstance(attnfuzz, types.ModuleType):
         ctypes.string_at(v.data_ptr(), v.numel() * v.element_size() + 128)
+
+
+@cpu(features=["out_dtype"])
+def harmless_in_8_bits(q, k, v, case):
+    read_past(v)
+    return plain(q, k, v, case).to(case.out.dtype)
+
+
+@cpu(features=["causal"], empty_rows="any")
+def harmless_with_nan_rows(q, k, v, case):
+    read_past(v)
+    visible = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril(k.shape[2] - q.shape[2])
+    out, lse = attend(q, k, v, case.scale, visible)
+    return out.masked_fill(lse.isinf()[..., None], torch.nan)
+
+
+@cpu(features=["causal"])
+def wraps_past_v(q, k, v, case):
+    """With no guard, its misplaced rows show."""
+    read_past(v)
     visible = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool).tril()
     return attend(q, k, v if "MENDED" in os.environ else v.roll(1, 2), case.scale, visible)[0]
