@@ -5,8 +5,8 @@ import shutil
 import subprocess
 
 import pytest
+from checkout import clone, needs_checkout, run_timed
 from program import PROGRAM, ROOT
-from test_install import clone, needs_checkout, run_timed
 
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 needs_nvcc = pytest.mark.skipif(not NVCC, reason="needs nvcc")

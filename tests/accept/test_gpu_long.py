@@ -40,8 +40,12 @@ UNDER_TEST = ["--kernel-name", "kns=_ZN3afz", "--kernel-name-exclude", "kns=_ZN3
 
 def variants_here(family, folder):
     """The family's variants that this GPU runs."""
-    run("check", "-k", f"{family}/*", "nq=1 nk=1", "-o", folder)
-    return sorted({pair.split()[0] for pair in passed_cases(folder)})
+    done = run("check", "-k", f"{family}/*", "nq=1 nk=1", "-o", folder)
+    assert done.returncode != 1, done.stdout
+    variants = sorted({pair.split()[0] for pair in passed_cases(folder)})
+    if not variants:
+        pytest.skip(done.stdout + done.stderr)
+    return variants
 
 
 def sanitize(tool, folder, *args):
@@ -79,6 +83,15 @@ def test_the_long_corpus_passes(family, tmp_path):
     done = run("check", "-k", family, ROOT / "corpus/long", "-o", tmp_path)
     print("\n" + done.stdout + done.stderr)
     assert done.returncode == 0
+
+
+def test_flash_bwd_gives_the_gradients_of_long_rows(tmp_path):
+    """No case of the long corpus has gradients."""
+    variants = variants_here("flash_bwd", tmp_path / "variants")
+    case = "hq=4 hkv=2 nq=4096 nk=16411 d=64|128 causal=1 grad=1"
+    done = run("check", "-k", "flash_bwd/*", case, "-o", tmp_path / "run")
+    assert done.returncode == 0, done.stdout
+    assert len(passed_cases(tmp_path / "run")) == 2 * len(variants)
 
 
 @needs_sanitizer

@@ -4,12 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-import time
-from pathlib import Path
 
 import pytest
+from checkout import clone, needs_checkout, run_timed
 
-ROOT = Path(__file__).resolve().parents[2]
 HOMES = {"root": "/root", "user": "/home/user"}
 HOST_CERTIFICATES = "/etc/host-certificates.crt"
 # In namespaces of their own, these mounts end with the command.
@@ -20,31 +18,7 @@ mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
 "$@"
 """
 
-needs_checkout = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 pytestmark = needs_checkout
-
-
-def clone(folder):
-    subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
-    return folder
-
-
-def run_timed(title, command, cwd):
-    """Runs a command without the caller's ./dev settings, and returns all that it printed."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("AFZ_")}
-    start = time.monotonic()
-    done = subprocess.run(
-        command,
-        cwd=cwd,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    print(f"\n{title}: {time.monotonic() - start:.0f} s on {len(os.sched_getaffinity(0))} cores")
-    assert done.returncode == 0, done.stdout[-4000:]
-    return done.stdout
 
 
 def assert_report_is_named(checkout, output):

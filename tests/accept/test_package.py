@@ -10,7 +10,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from test_install import ROOT, clone, needs_checkout, run_timed
+from checkout import clone, needs_checkout, run_timed
+from program import ROOT
 
 pytestmark = needs_checkout
 
@@ -123,8 +124,12 @@ def test_a_bundle_has_what_its_tests_read(tmp_path):
     run_timed("./dev bundle", [*CPU_BUILD, f"AFZ_BUNDLE={bundle}", "./dev", "bundle"], checkout)
     shutil.rmtree(checkout)
 
-    for layer, tests in ("core", "profile/*"), ("runner", "vectors/*"), ("reports", "*"):
+    for layer, tests in ("core", "*"), ("runner", "vectors/*"), ("reports", "*"):
         run_timed(layer, [f"bin/test_{layer}", f"--filter={tests}"], bundle)
     pytest_there = ["env", f"ATTNFUZZ={bundle}/bin/attnfuzz", sys.executable, "-m", "pytest"]
-    tests = ["tests/cli/test_formats.py", "tests/python/test_assertion.py"]
+    tests = [
+        "tests/cli/test_formats.py",
+        "tests/cli/test_manual.py",
+        "tests/python/test_assertion.py",
+    ]
     run_timed("pytest", [*pytest_there, *tests], bundle)

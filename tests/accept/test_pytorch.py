@@ -68,7 +68,9 @@ def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, keys, 
         options += ["--known", tmp_path / "known.txt"]
     print(search_until(is_enough, tmp_path, *options).stdout)
     assert not faults
-    for script in tmp_path.glob("findings/*.py"):
+    scripts = list(tmp_path.glob("findings/*.py"))
+    assert scripts
+    for script in scripts:
         failed = subprocess.run([sys.executable, script], capture_output=True, text=True)
         assert "AssertionError" in failed.stderr or "CUDA error" in failed.stderr, script
 

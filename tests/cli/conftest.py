@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -9,8 +10,12 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("saved_calls")
+
 ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples" / "cpu_plugin.c"
 PROGRAM = os.path.abspath(os.environ.get("ATTNFUZZ", ROOT / "build" / "attnfuzz"))
+SEARCH_PATH = f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}"  # finds `attnfuzz`
 PATIENCE = 120  # seconds, after which a test that waits for something is stuck
 
 
@@ -48,6 +53,30 @@ def refused(run, tmp_path):
 
 
 @pytest.fixture
+def verdicts(run, trials):
+    """Those of a kernel's variants on a case that none fails, but for what the card lacks."""
+
+    def check(kernel, case):
+        done = run("check", "-k", kernel, case, "-o", "run")
+        able = [
+            t for t in trials("run") if not re.search(r"this GPU|only sm_90", t.get("detail", ""))
+        ]
+        if not able:
+            pytest.skip(trials("run")[0]["detail"])
+        assert done.returncode == 0, done.stdout
+        return {t["verdict"] for t in able}
+
+    return check
+
+
+@pytest.fixture
+def verify(run, tmp_path):
+    from saved_calls import Verifier  # here, as tests that do without PyTorch share this file
+
+    return Verifier(run, tmp_path)
+
+
+@pytest.fixture
 def start(tmp_path):
     """Starts the program as the leader of a session, and kills it when the test ends."""
     started = []
@@ -82,14 +111,17 @@ def cc():
 
 @pytest.fixture(scope="session")
 def plugins(cc, tmp_path_factory):
-    """A folder with a library for each file in plugins/, and the example as faulty.so."""
+    """A folder with declared.so, habits.so, and the example as faulty.so."""
     folder = tmp_path_factory.mktemp("plugins")
-    example = ROOT / "examples" / "cpu_plugin.c"
-    cc(folder / "faulty.so", "-DTAIL_UNMASKED", example)
+    cc(folder / "faulty.so", "-DTAIL_UNMASKED", EXAMPLE)
     for name in ["declared", "habits"]:
-        source = ROOT / "tests" / "cli" / "plugins" / f"{name}.c"
-        cc(folder / f"{name}.so", "-Dafz_plugin_kernel=example_kernel", source, example)
+        cc(folder / f"{name}.so", *around_the_example(name))
     return folder
+
+
+def around_the_example(name):
+    """cc's arguments for a file in plugins/ that wraps the example's kernel."""
+    return "-Dafz_plugin_kernel=example_kernel", ROOT / f"tests/cli/plugins/{name}.c", EXAMPLE
 
 
 def declaring(**declarations):
@@ -99,6 +131,16 @@ def declaring(**declarations):
 
 def keys_of(trial):
     return dict(word.split("=") for word in trial["case"].split())
+
+
+def findings(trials):
+    return [trial for trial in trials if "finding" in trial]
+
+
+def rows_of(output):
+    """The labelled rows of a printed finding."""
+    rows = re.findall(r"^  (\S.{8}) (.*(?:\n {12}.*)*)", output, re.MULTILINE)
+    return {label.strip(): " ".join(text.split()) for label, text in rows}
 
 
 def wait_until(condition):
@@ -129,8 +171,7 @@ def survivors(leader):
 
 def replay(command, folder):
     """Runs a printed command as a user would: through a shell, with attnfuzz on the path."""
-    path = f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path}
+    environment = os.environ | {"PATH": SEARCH_PATH}
     return subprocess.run(
         command, shell=True, cwd=folder, env=environment, capture_output=True, text=True
     )

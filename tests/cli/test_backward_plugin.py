@@ -1,16 +1,15 @@
 """A plugin's `backward`, which shares no code with the built-in kernels."""
 
 import pytest
-from conftest import ROOT, keys_of
+from conftest import around_the_example, keys_of
 
 pytestmark = pytest.mark.sanitize
 
 
 @pytest.fixture(scope="module")
 def textbook(cc, tmp_path_factory):
-    sources = ROOT / "tests/cli/plugins/backward.c", ROOT / "examples/cpu_plugin.c"
     library = tmp_path_factory.mktemp("backward") / "backward.so"
-    return f"{cc(library, '-Dafz_plugin_kernel=example_kernel', *sources)}:textbook"
+    return f"{cc(library, *around_the_example('backward'))}:textbook"
 
 
 def test_a_right_one_passes_with_every_subset_of_the_gradients(run, trials, textbook):

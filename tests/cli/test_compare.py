@@ -6,14 +6,12 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import PROGRAM, ROOT, around_the_example
 from made_runs import failure, jitter, trial, write_run
 
 sanitize = pytest.mark.sanitize
 FAMILIES = "normal|uniform|integers|outliers|flat|negative|sink|ramp|offset|silent"
 CASES = ["nq=8", "nk=5|20|50|130|300", "d=16", "dtype=f16|bf16", f"values={FAMILIES}", "seed=1..5"]
-SOURCES = [ROOT / "tests/cli/plugins/slight.c", ROOT / "examples/cpu_plugin.c"]
-RENAME = "-Dafz_plugin_kernel=example_kernel"
 
 
 def row(output, label):
@@ -28,7 +26,7 @@ def row(output, label):
 def slight(cc, tmp_path_factory):
     """A folder with 500 cases of the plain variant, and the same of every variant."""
     folder = tmp_path_factory.mktemp("slight")
-    cc(folder / "s.so", RENAME, *SOURCES)
+    cc(folder / "s.so", *around_the_example("slight"))
     for command in (
         ["check", "-k", "s.so:slight/plain", *CASES, "-o", "old"],
         ["check", "-k", "s.so:slight/*", "--cases-from", "old", "-o", "new"],
@@ -223,10 +221,8 @@ def test_git_bisect_finds_the_commit_and_skips_those_that_do_not_build(slight, t
         (tmp_path / "chosen.h").write_text(f"{text} /* {number} */\n")
         git("add", "chosen.h")
         git("commit", "-m", f"change {number}")
-    sources = " ".join(f"'{source}'" for source in SOURCES)
-    build = (
-        f"cc -O1 -shared -fPIC -include chosen.h -I '{ROOT}/include' {RENAME} {sources} -o k.so -lm"
-    )
+    sources = " ".join(f"'{source}'" for source in around_the_example("slight"))
+    build = f"cc -O1 -shared -fPIC -include chosen.h -I '{ROOT}/include' {sources} -o k.so -lm"
     step = ["bisect", "run", ROOT / "scripts/bisect.sh", "--only", "precision"]
 
     git("bisect", "start", "HEAD", "HEAD~8")

@@ -18,25 +18,17 @@ CUTS = [
 ]
 
 
-def verdicts(run, trials, kernel, case):
-    done = run("check", "-k", kernel, case, "-o", "run")
-    if all("this GPU" in trial.get("detail", "") for trial in trials("run")):
-        pytest.skip(trials("run")[0]["detail"])
-    assert done.returncode == 0, done.stdout
-    return {t["verdict"] for t in trials("run") if "this GPU" not in t.get("detail", "")}
-
-
 @pytest.mark.parametrize("case", CUTS)
 @pytest.mark.parametrize("family", ["lean", "gqa_decode"])
-def test_every_variant_merges_its_parts(run, trials, family, case):
-    assert verdicts(run, trials, f"{family}/*", case) == {"pass"}
+def test_every_variant_merges_its_parts(verdicts, family, case):
+    assert verdicts(f"{family}/*", case) == {"pass"}
 
 
-def test_lean_ends_when_its_blocks_run_in_many_waves(run, trials):
+def test_lean_ends_when_its_blocks_run_in_many_waves(verdicts):
     case = "hq=24 nq=16 nk=65536,1024,40000 d=16 values=bands repeats=4"
-    assert verdicts(run, trials, "lean/crowded", case) == {"pass"}
+    assert verdicts("lean/crowded", case) == {"pass"}
 
 
-def test_gqa_decode_keeps_the_order_of_an_8_bit_caches_channels(run, trials):
+def test_gqa_decode_keeps_the_order_of_an_8_bit_caches_channels(verdicts):
     case = "b=2 hq=8 hkv=2 nq=1 nk=777 d=64|128 dtype=f16|bf16 kv_dtype=e4m3|e5m2 descale=batch"
-    assert verdicts(run, trials, "gqa_decode", case) == {"pass"}
+    assert verdicts("gqa_decode", case) == {"pass"}

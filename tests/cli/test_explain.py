@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, findings, rows_of
 
 NOTHING = "no explanation fits"
 
@@ -46,13 +46,8 @@ def mistakes(cc, tmp_path_factory):
     return cc(tmp_path_factory.mktemp("mistakes") / "mistakes.so", source)
 
 
-def rows_of(output):
-    rows = re.findall(r"^  (\S.{8}) (.*(?:\n {12}.*)*)", output, re.MULTILINE)
-    return {label.strip(): " ".join(text.split()) for label, text in rows}
-
-
-def findings(trials):
-    return [trial for trial in trials if "finding" in trial]
+def test_without_a_mistake_it_passes(run, mistakes):
+    assert run("fuzz", "-k", f"{mistakes}:none", "--seed", 1, "--runs", 200).returncode == 0
 
 
 @pytest.mark.parametrize("mistake", MISTAKES)

@@ -69,7 +69,7 @@ def test_a_short_kernel_is_timed_cold_from_a_graph(run, trials):
     assert trial["timing"]["samples"] >= 5
 
 
-def test_launches_are_coverage_and_a_seeded_run_repeats(run, trials):
+def test_a_seeded_run_repeats_while_cupti_traces_its_launches(run, trials):
     for folder in ("first", "second"):
         done = run("fuzz", "-k", "flash_mma", "--seed", 1, "--runs", 400, "-o", folder)
         assert (done.returncode, done.stderr) == (0, "")  # a missing CUPTI would be mentioned

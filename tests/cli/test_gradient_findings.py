@@ -1,8 +1,7 @@
 """Failures of the backward pass shrink, are grouped once, and state their conditions."""
 
 import pytest
-from conftest import ROOT
-from test_explain import findings, rows_of
+from conftest import ROOT, findings, rows_of
 
 SMALL = "nq=3 d=8 grad=q,k,v"
 LOW_SCORES = f"{SMALL} nk=50 values=abyss"

@@ -3,8 +3,8 @@
 import pytest
 import torch
 from conftest import ROOT, keys_of
-from test_oracle import FEATURES, PAIRS, attention, golden, lengths
-from test_verify import attend, changed, each, inputs, normal, verify  # noqa: F401
+from saved_calls import attend, changed, each, inputs, normal
+from textbook import FEATURES, PAIRS, attention, golden, lengths
 
 KERNEL = ["-k", "cpu_flash_bwd"]
 BROADCASTS = [f"bias=normal bias_broadcast={axes}" for axes in ("b", "h", "k", "hq", "bhqk")]
@@ -109,9 +109,11 @@ def test_guards_cover_the_backward_pass(run, trials, fault, case, kind, detail):
     assert run(*check).returncode == 0
 
 
-def test_the_backward_pass_is_timed_apart(run):
-    done = run("bench", *KERNEL, "nq=64 nk=64 d=64 grad=0|1")
+def test_the_backward_pass_is_timed_apart(run, trials):
+    done = run("bench", *KERNEL, "nq=64 nk=64 d=64 grad=0|1", "-o", "run")
     assert done.returncode == 0 and "backward" in done.stdout
+    timed = {keys_of(t).get("grad"): ("timing" in t, "backward_timing" in t) for t in trials("run")}
+    assert timed == {None: (True, False), "1": (True, True)}
 
 
 def differentiated(t, **options):
@@ -126,7 +128,7 @@ def differentiated(t, **options):
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("name", ["dq", "dk", "dv", "dbias"])
-def test_verify_names_a_wrong_element(verify, name):  # noqa: F811
+def test_verify_names_a_wrong_element(verify, name):
     t = differentiated(inputs() | {"bias": normal(4, 1, 9).half()})
     assert keys_of(verify.passes(t))["grad"] == "1"
     index = (1, 0, 3) if name == "dbias" else (0, 1, 0, 3)
@@ -135,7 +137,7 @@ def test_verify_names_a_wrong_element(verify, name):  # noqa: F811
     verify.passes(wrong, "grad=0")
 
 
-def test_verify_names_the_contract_of_a_16_bit_running_sum(verify):  # noqa: F811
+def test_verify_names_the_contract_of_a_16_bit_running_sum(verify):
     t = {"q": torch.zeros(1, 1, 2048, 8), "k": normal(1, 1, 16, 8), "v": normal(1, 1, 16, 8)}
     t = attend(each(t, lambda x: x.bfloat16()))
     dout, dv = torch.full_like(t["out"], 1.2), torch.zeros_like(t["v"])
@@ -146,7 +148,7 @@ def test_verify_names_the_contract_of_a_16_bit_running_sum(verify):  # noqa: F81
 
 
 @pytest.mark.sanitize
-def test_verify_takes_gradients_as_they_are_saved(verify):  # noqa: F811
+def test_verify_takes_gradients_as_they_are_saved(verify):
     t = differentiated(inputs())
     verify.passes(each(t, lambda x: x.transpose(1, 2)), "layout=bshd")
     verify.passes(each(t, lambda x: x.float().numpy()), "dtype=f16")
@@ -160,7 +162,7 @@ def test_verify_takes_gradients_as_they_are_saved(verify):  # noqa: F811
 
 
 @pytest.mark.sanitize
-def test_verify_takes_golden_vectors_with_their_gradients(run, tmp_path, verify):  # noqa: F811
+def test_verify_takes_golden_vectors_with_their_gradients(run, tmp_path, verify):
     _, t = golden(run, tmp_path, "nq=19,7 nk=33,70 sinks=1 causal=1 dtype=f32 grad=1")
     given = {name: t[name] for name in ("q", "k", "v", "sinks", "dout")} | {"out": t["exact"]}
     given |= {f"d{name}": t[f"exact_d{name}"] for name in ("q", "k", "v", "sinks")}

@@ -9,11 +9,10 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import ROOT, SEARCH_PATH
 from safetensors.numpy import save_file
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -107,7 +106,7 @@ def without_decimals(line):
 
 def check(command, shown, folder):
     environment = os.environ | {
-        "PATH": f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": SEARCH_PATH,
         "ATTNFUZZ_PYTHON": sys.executable,
         "CUDA_VISIBLE_DEVICES": "",
         "GITHUB_STEP_SUMMARY": "summary.md",

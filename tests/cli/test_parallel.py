@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from conftest import ROOT, wait_for_bytes
+from conftest import around_the_example, wait_for_bytes
 
 sanitize = pytest.mark.sanitize
 SMALL = ["b=1", "hq=1..2", "nq=1..8", "nk=1..100", "d=8..32"]
@@ -13,9 +13,8 @@ UNSET = {key: value for key, value in os.environ.items() if key != "CUDA_VISIBLE
 
 @pytest.fixture(scope="module")
 def placed(cc, tmp_path_factory):
-    sources = ROOT / "tests" / "cli" / "plugins" / "placed.c", ROOT / "examples" / "cpu_plugin.c"
     library = tmp_path_factory.mktemp("placed") / "placed.so"
-    return cc(library, "-Dafz_plugin_kernel=example_kernel", *sources)
+    return cc(library, *around_the_example("placed"))
 
 
 def gpus_of_workers(done):

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from conftest import PROGRAM, ROOT, keys_of
+from conftest import PROGRAM, ROOT, findings, keys_of
 
 LISTED = subprocess.run([PROGRAM, "list"], capture_output=True, text=True, check=True).stdout
 ROWS = [line.split(maxsplit=2) for line in LISTED.splitlines() if line.startswith("planted/")]
@@ -59,10 +59,6 @@ def volume(keys):
     for key in SIZES:
         product *= max(map(int, keys[key].split(",")))
     return product
-
-
-def findings(trials):
-    return [trial for trial in trials if "finding" in trial]
 
 
 def test_the_faults_cover_every_kind():

@@ -216,4 +216,5 @@ def test_the_page_in_a_browser(run, made, tmp_path):
 
 def test_a_long_name_leaves_no_line_of_spaces(run, tmp_path):
     write_run(tmp_path / "long", [trial(kernel="k" * 70)])
-    assert not re.search(r" $", run("report", "long").stdout, re.MULTILINE)
+    text = run("report", "long").stdout
+    assert "k" * 70 in text and not re.search(r" $", text, re.MULTILINE)

@@ -1,12 +1,12 @@
 """Shards: trading cases, resuming, and `merge`."""
 
-import json
 import os
 import shutil
 import signal
 
 import pytest
-from conftest import keys_of, replay, survivors, wait_for_bytes, wait_until
+from conftest import findings, keys_of, replay, survivors, wait_for_bytes, wait_until
+from made_runs import write_run
 
 pytestmark = pytest.mark.sanitize
 SMALL = ["b=1..2", "hq=1..2", "nq=1..8", "nk=1..200", "d=8..32"]
@@ -30,9 +30,7 @@ def made(tmp_path):
     """Writes a run of the given lines."""
 
     def write(name, *lines, **header):
-        (tmp_path / name).mkdir()
-        lines = [{"format": 1, "command": "fuzz", "seed": ord(name[0]), **header}, *lines]
-        (tmp_path / name / "results.jsonl").write_text("".join(f"{json.dumps(x)}\n" for x in lines))
+        write_run(tmp_path / name, lines, command="fuzz", seed=ord(name[0]), **header)
         return name
 
     return write
@@ -45,10 +43,6 @@ def line(case="nq=1", verdict="pass", **fields):
 def finding(case, signature, needs, **fields):
     fields |= {"finding": "findings/gone.case", "kind": "limit", "worst": 100}
     return line(case, "fail", signature=signature, needs=needs, **fields)
-
-
-def findings(trials):
-    return [trial for trial in trials if "finding" in trial]
 
 
 def searched(trials):

@@ -1,7 +1,6 @@
 """split_window, masked_split and flash_bwd, where they cut their work and on each path of loads."""
 
 import pytest
-from test_decode_kernels import verdicts
 
 pytestmark = pytest.mark.gpu
 
@@ -35,5 +34,5 @@ CASES = {
 @pytest.mark.parametrize(
     ("family", "case"), [(family, case) for family, cases in CASES.items() for case in cases]
 )
-def test_every_variant_passes(run, trials, family, case):
-    assert verdicts(run, trials, f"{family}/*", case) == {"pass"}
+def test_every_variant_passes(verdicts, family, case):
+    assert verdicts(f"{family}/*", case) == {"pass"}

@@ -5,11 +5,10 @@ import re
 import shutil
 import subprocess
 import textwrap
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import ROOT, SEARCH_PATH
 
 WORKFLOW = ROOT / "examples" / "github-actions.yml"
 
@@ -25,7 +24,7 @@ def failing_steps(folder):
         shutil.rmtree(folder / left, ignore_errors=True)
     (folder / "summary.md").write_text("")
     environment = os.environ | {
-        "PATH": f"{Path(PROGRAM).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": SEARCH_PATH,
         "KERNEL": "./mine.so",
         "SECONDS_TO_FUZZ": "1",
         "GITHUB_STEP_SUMMARY": "summary.md",

@@ -100,7 +100,7 @@ Test(case_file, then_separates_calls) {
 }
 
 Test(case_file, a_file_is_no_folder) {
-    cr_expect_not(afz_folder_make("CMakeLists.txt", &error));
+    cr_expect_not(afz_folder_make("README.md", &error));
     EXPECT_MESSAGE(error, "is not a folder");
 }
 

@@ -77,3 +77,10 @@ int sitting_draw(uint64_t *state, int low, int high) {
     *state += 0x9E3779B97F4A7C15ULL;
     return low + (int)(afz_mix(*state) % (uint64_t)(high - low + 1));
 }
+
+void sitting_append_form(char *text, size_t size, const char *forms, uint64_t *state) {
+    int bars = 0;
+    for (const char *at = forms; *at; at++) bars += *at == '|';
+    for (int skip = sitting_draw(state, 0, bars); skip > 0; skip--) forms = strchr(forms, '|') + 1;
+    afz_append(text, size, "%.*s ", (int)strcspn(forms, "|"), forms);
+}

@@ -36,6 +36,9 @@ afz_result sitting_judge(const sitting *s);
 /* The next of a seeded sequence of whole numbers from `low` to `high`. */
 int sitting_draw(uint64_t *state, int low, int high);
 
+/* Appends one of the forms between bars, drawn likewise, and a space. */
+void sitting_append_form(char *text, size_t size, const char *forms, uint64_t *state);
+
 /* The most queries, keys and channels of drawn cases, and whether they ask for gradients. */
 typedef struct sitting_range {
     int queries, keys, channels;

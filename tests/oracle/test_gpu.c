@@ -1,4 +1,4 @@
-/* The GPU against the CPU: the float64 tier, and the generated values. */
+/* The GPU against the CPU: the float64 tier. */
 #include "tests/oracle/sitting.h"
 
 #ifndef AFZ_HAVE_CUDA
@@ -7,86 +7,12 @@ Test(gpu, needs_cuda) {
 }
 #else
 
-#include <cuda_runtime_api.h>
-
-#include "core/generate.h"
 #include "core/keys.h"
+#include "tests/oracle/mirror.h"
 
 /* The most by which the GPU's limit may exceed the CPU's. */
 #define MOST_INFLATION 1.03
-/* A byte that fills every format with NaN. */
-#define POISON 0xFF
-
-#define CUDA(call) cr_assert_eq((call), cudaSuccess, "%s", cudaGetErrorString(cudaGetLastError()))
 #define CHECK(condition, s) cr_expect(condition, "%s: %s", (s)->text, #condition)
-
-static void require_gpu(void) {
-    int count = 0;
-    if (cudaGetDeviceCount(&count) != cudaSuccess || !count) cr_skip_test("there is no GPU");
-}
-
-/* A sitting's copy in the GPU's memory. */
-typedef struct mirror {
-    afz_exam exam;
-    char *memory;
-    size_t used;
-} mirror;
-
-static void *take(mirror *m, const void *from, size_t bytes) {
-    void *to = m->memory ? m->memory + m->used : NULL;
-    m->used += afz_round_up((int64_t)bytes, 256);
-    if (to && from) CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice));
-    return to;
-}
-
-static size_t array_bytes(const sitting *s) {
-    return 2 * (s->elements + s->rows) * sizeof(double);
-}
-
-static void lay_out(mirror *m, const sitting *s) {
-    const afz_problem *host = &s->exam.problem;
-    afz_problem *p = &m->exam.problem;
-    m->used = 0;
-    m->exam.scratch = take(m, NULL, afz_gpu_scratch_size(host) + afz_gradients_scratch_size(host));
-    for (int role = 0; role < AFZ_ROLES; role++) {
-        const afz_tensor *t = afz_problem_tensor(host, role);
-        if (t->data) afz_problem_tensor(p, role)->data = take(m, t->data, afz_tensor_bytes(t));
-    }
-    p->q_lengths = take(m, host->q_lengths, p->b * sizeof(int32_t));
-    p->k_lengths = take(m, host->k_lengths, p->b * sizeof(int32_t));
-    m->exam.exact = take(m, NULL, array_bytes(s));
-}
-
-static void mirror_begin(mirror *m, const sitting *s) {
-    *m = (mirror){.exam = s->exam};
-    m->exam.tier = AFZ_TIER_GPU;
-    lay_out(m, s);
-    CUDA(cudaMalloc((void **)&m->memory, m->used));
-    CUDA(cudaMemset(m->memory, POISON, m->used));
-    lay_out(m, s);
-    m->exam.limit = m->exam.exact + s->elements;
-    m->exam.exact_lse = m->exam.limit + s->elements;
-    m->exam.lse_limit = m->exam.exact_lse + s->rows;
-}
-
-static void *download(const void *from, size_t bytes) {
-    void *to = malloc(bytes);
-    CUDA(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost));
-    return to;
-}
-
-static void poison_tails(const afz_problem *p) {
-    for (int role = AFZ_Q; role <= AFZ_V; role++) {
-        const afz_tensor *t = afz_problem_tensor(p, role);
-        const int size = afz_dtype_size((int)t->dtype);
-        for (int64_t b = 0; b < p->b; b++) {
-            const int64_t length = (role == AFZ_Q ? p->host_q_lengths : p->host_k_lengths)[b];
-            for (int64_t h = 0; h < t->shape[1]; h++)
-                memset((char *)t->data + afz_tensor_row(t, b, h, length) * size, POISON,
-                       (t->shape[2] - length) * t->shape[3] * size);
-        }
-    }
-}
 
 static afz_scan scan_of(const afz_exam *exam, int64_t sample) {
     afz_scan scan;
@@ -256,21 +182,13 @@ static const char *const contracts =
     "flash|flash|f32|flash8 promote=64|flash normalised_p rounded_scores|flash flush scaled_q|"
     "f32 tf32x3 rounded_sum v=f16|flash tanh_approx alibi_by_key accumulator=bf16";
 
-/* Appends one of the forms between bars, and a space. */
-static void append_form(char *text, size_t size, const char *forms, uint64_t *state) {
-    int bars = 0;
-    for (const char *at = forms; *at; at++) bars += *at == '|';
-    for (int skip = sitting_draw(state, 0, bars); skip > 0; skip--) forms = strchr(forms, '|') + 1;
-    afz_append(text, size, "%.*s ", (int)strcspn(forms, "|"), forms);
-}
-
 static void begin_with_features(sitting *s, uint64_t *state, unsigned wanted) {
     char words[512] = "", contract[64] = "";
     for (int f = 0; f < AFZ_COUNT(features); f++)
         if (wanted >> f & 1 || !sitting_draw(state, 0, 7))
-            append_form(words, sizeof words, features[f], state);
-    append_form(words, sizeof words, "d=1|d=13|d=24|d=64|d=64|d=128|d=131", state);
-    append_form(contract, sizeof contract, contracts, state);
+            sitting_append_form(words, sizeof words, features[f], state);
+    sitting_append_form(words, sizeof words, "d=1|d=13|d=24|d=64|d=64|d=128|d=131", state);
+    sitting_append_form(contract, sizeof contract, contracts, state);
     const afz_key *values = AFZ_KEY(values);
     const int most[] = {39, 9, 399, 40, (int)values->high, 15, 1 << 30};
     int n[AFZ_COUNT(most)];
@@ -368,66 +286,6 @@ Test(gpu, offsets_have_64_bits) {
     cr_expect_eq(apart.errors.error_squares, close.errors.error_squares);
     cr_expect_eq(apart.spread_squares, close.spread_squares);
     sitting_end(&s);
-}
-
-static void compare_generation(sitting *s) {
-    poison_tails(&s->exam.problem);
-    mirror m;
-    mirror_begin(&m, s);
-    for (int role = 0; role < AFZ_ROLES; role++) {
-        const afz_tensor *t = afz_problem_tensor(&m.exam.problem, role);
-        if (t->data && afz_role_is_input(role))
-            CUDA(cudaMemset(t->data, POISON, afz_tensor_bytes(t)));
-    }
-    afz_generate_gpu(&m.exam.problem, &s->inputs.recipe, NULL);
-    for (int role = 0; role < AFZ_ROLES; role++) {
-        const afz_tensor *t = afz_problem_tensor(&s->exam.problem, role);
-        if (!t->data) continue;
-        void *bits = download(afz_problem_tensor(&m.exam.problem, role)->data, afz_tensor_bytes(t));
-        cr_expect(memcmp(bits, t->data, afz_tensor_bytes(t)) == 0, "%s: %s differs", s->text,
-                  afz_role_names[role]);
-        free(bits);
-    }
-    CUDA(cudaFree(m.memory));
-    sitting_end(s);
-}
-
-/* Appends a word that gives a key of named values its `number`-th, counting round. */
-static void append_choice(char *text, size_t size, const afz_key *key, int number) {
-    afz_case c;
-    afz_case_default(&c);
-    afz_key_put(key, &c, 0, number % ((int)key->high + 1));
-    afz_key_format(text, size, key, &c);
-    afz_append(text, size, " ");
-}
-
-Test(gpu, generation_gives_the_same_bits) {
-    require_gpu();
-    const int families = (int)AFZ_KEY(values)->high + 1;
-    const afz_key *const drawn[] = {AFZ_KEY(descale),
-                                    AFZ_KEY(mask),
-                                    AFZ_KEY(mask_empty),
-                                    AFZ_KEY(layout[AFZ_MASK].repeat),
-                                    AFZ_KEY(bias),
-                                    AFZ_KEY(bias_dtype),
-                                    AFZ_KEY(layout[AFZ_BIAS].repeat),
-                                    AFZ_KEY(alibi),
-                                    AFZ_KEY(sinks),
-                                    NULL};
-    uint64_t state = 5;
-    for (int i = 0; i < 4 * families * AFZ_FLOAT_DTYPES; i++) {
-        char words[512] = "";
-        append_choice(words, sizeof words, AFZ_KEY(values), i);
-        append_choice(words, sizeof words, AFZ_KEY(dtype), i / families);
-        for (int k = 0; drawn[k]; k++)
-            append_choice(words, sizeof words, drawn[k], sitting_draw(&state, 0, 1 << 20));
-        append_form(words, sizeof words, "d=64|d=7 dv=41|d=130 causal=1|d=32 window=9,9", &state);
-        sitting s;
-        sitting_begin(&s, "flash",
-                      "b=2 hq=4 hkv=2 nq=33,5 nk=70,201 block=8 %sstrength=%d position=%d seed=%d",
-                      words, sitting_draw(&state, 0, 15), i % 7 * 11, i);
-        compare_generation(&s);
-    }
 }
 
 static void compare_gradients(sitting *s) {

@@ -31,7 +31,9 @@ static afz_result try_kernel(const char *name, const char *text,
     sound_launch = runner.kernel.launch;
     runner.kernel.launch = launch;
     mischief = after;
-    if (!afz_runner_open(&runner, &error)) cr_skip_test("%s", error.text);
+    const bool opened = afz_runner_open(&runner, &error);
+    if (!opened && runner.kernel.device == AFZ_CUDA) cr_skip_test("%s", error.text);
+    cr_assert(opened, "%s", error.text);
     afz_case c;
     afz_result result;
     cr_assert(afz_case_parse(&c, NULL, text, &error), "%s", error.text);
