@@ -15,16 +15,18 @@ afz_rounded afz_digest_round(double x) {
     int32_t rank = INFINITE_RANK;
     if (size <= FLT_MAX) {
         const double power = floor(log10(size));
-        rank = (int32_t)((power - LEAST_POWER) * PER_DECADE + round(size / exp10(power - 2)) - 100);
+        rank =
+            (int32_t)((power - LEAST_POWER) * PER_DECADE + round(size / pow(10, power - 2)) - 100);
     }
     return (afz_rounded){x < 0 ? -rank : rank, true};
 }
 
+/* Not exp10, whose last bit differs between versions of glibc, and would decide ties in print. */
 static double value_of(int32_t rank) {
     const int32_t size = abs(rank);
     const int power = size / PER_DECADE + LEAST_POWER;
     const double value =
-        size == INFINITE_RANK ? INFINITY : (100 + size % PER_DECADE) * exp10(power - 2);
+        size == INFINITE_RANK ? INFINITY : (100 + size % PER_DECADE) * pow(10, power - 2);
     return rank ? copysign(value, rank) : 0;
 }
 

@@ -41,7 +41,7 @@ static void tick(afz_axis *axis, double value) {
 
 static void even_ticks(afz_axis *axis, double low, double high) {
     const double rough = (high - low) / WANTED_TICKS;
-    const double decade = exp10(floor(log10(rough)));
+    const double decade = pow(10, floor(log10(rough)));
     double step = decade * (rough > 5 * decade ? 10 : rough > 2 * decade ? 5 : 2);
     if (axis->scale == AFZ_SCALE_LENGTH) step = fmax(exp2(ceil(log2(rough))), 1);
     for (int i = 0; i < AFZ_MAX_TICKS; i++) tick(axis, (floor(low / step) + i) * step);
@@ -68,7 +68,7 @@ static void logarithmic_ticks(afz_axis *axis) {
     } else {
         static const double steps[] = {1, 2, 5};
         for (int i = 0; i < AFZ_MAX_TICKS; i++)
-            tick(axis, steps[i % 3] * exp10(floor(low) + floor(i / 3.0)));
+            tick(axis, steps[i % 3] * pow(10, floor(low) + floor(i / 3.0)));
     }
 }
 
@@ -101,5 +101,5 @@ afz_phrase afz_axis_label(const afz_axis *axis, double tick) {
     if (axis->scale == AFZ_SCALE_TIME) return afz_time_words(tick);
     if (axis->scale != AFZ_SCALE_ERROR) return afz_phrase_of(whole ? "%.0f" : "%.4g", tick + 0.0);
     const int power = (int)floor(log10(tick) + 1e-9);
-    return afz_phrase_of("%.3ge%+03d", tick / exp10(power), power);
+    return afz_phrase_of("%.3ge%+03d", tick / pow(10, power), power);
 }

@@ -218,3 +218,11 @@ def test_a_long_name_leaves_no_line_of_spaces(run, tmp_path):
     write_run(tmp_path / "long", [trial(kernel="k" * 70)])
     text = run("report", "long").stdout
     assert "k" * 70 in text and not re.search(r" $", text, re.MULTILINE)
+
+
+def test_the_reference_page_is_what_its_results_make(run):
+    folder = ROOT / "reports/reference/run"
+    if not folder.exists():
+        pytest.skip("a bundle has no reference run")
+    made = run("report", folder, "--format", "html").stdout
+    assert made.splitlines() == (folder / "report.html").read_text().splitlines()
