@@ -35,13 +35,15 @@ done
 baseline=$1 build=$2
 shift 2
 
-# A missing program or baseline would fail at every commit, and must not be taken for a verdict.
+# A missing program or baseline, or a wrong option, would fail at every commit, and must not be
+# taken for a verdict.
 "$attnfuzz" compare "$baseline" "$baseline" >/dev/null || exit $ABORT
 command=check
 if [[ ! " ${rules[*]} " =~ --only[=\ ]precision ]] &&
     "$attnfuzz" compare "$baseline" "$baseline" --only time &>/dev/null; then
     command=bench
 fi
+"$attnfuzz" "$command" "$@" --help >/dev/null || exit $ABORT
 
 bash -c "$build" || skip "it does not build"
 

@@ -227,7 +227,8 @@ def test_git_bisect_finds_the_commit_and_skips_those_that_do_not_build(slight, t
 
     git("bisect", "start", "HEAD", "HEAD~8")
     assert git(*step, "absent", build, "-k", "k.so:slight").returncode != 0
-    assert "git bisect bad" not in git("bisect", "log").stdout
+    assert git(*step, slight / "old", build, "-k", "k.so:slight", "--contrakt").returncode != 0
+    assert not re.search("git bisect (bad|skip)", git("bisect", "log").stdout)
     done = git(*step, slight / "old", build, "-k", "k.so:slight")
     assert done.returncode == 0 and "does not build" in done.stderr, done.stdout + done.stderr
     assert git("log", "-1", "--format=%s", "refs/bisect/bad").stdout == "change 2\n"
