@@ -48,14 +48,14 @@ _ROWS = {
             "flash tf32x3 grad_rounded_p grad_partials",
         ),
         "cudnn": _Row("CUDNN_ATTENTION", _HALVES, f"{_SCORES} packed", "flash grad_partials"),
-        "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
+        "math": _Row("MATH", _ALL, f"{_SCORES} packed", "f32 normalised_p"),
         "flex": _Row("", _ALL, f"{_FLEX} lse", "flash"),
     },
     "cpu": {
         "flash": _Row(
             "FLASH_ATTENTION", _ALL, _SCORES.replace("dv", ""), "flash grad_accumulator=32"
         ),
-        "math": _Row("MATH", _ALL, _SCORES, "f32 normalised_p"),
+        "math": _Row("MATH", _ALL, f"{_SCORES} packed", "f32 normalised_p"),
         "flex": _Row("", _ALL, _FLEX.replace("grad", ""), "flash"),
     },
 }
@@ -122,6 +122,8 @@ def _extremes(lengths: Sequence[int]) -> str:
 def _sdpa_source(backend: str, q: torch.Tensor, k: torch.Tensor, case: Case) -> Source:
     masks, options = _attn_mask(case), ["scale=scale"]
     packed = case.cu_seqlens_q is not None
+    if packed and backend == "MATH" and q.dtype != torch.float32:
+        raise Decline("if nested, it scales K and rounds it to 16 bits, which no contract allows")
     setup = [] if packed else _used_keys(k, case)
     inputs, result = "q, kk, vv" if setup else "q, k, v", ""
     if case.causal and (case.align == "top-left" or case.host_q_lengths == case.host_lengths):

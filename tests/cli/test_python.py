@@ -203,6 +203,23 @@ def test_pytorch_on_the_cpu_has_only_its_known_findings(run, trials, tmp_path):
     assert any(t.get("detail", "").startswith("PyTorch: ") for t in trials("run"))
 
 
+def test_the_known_fault_covers_only_is_causal(run):
+    known = ["--known", ROOT / "known/pytorch-2.11-cpu.txt"]
+    check = ["check", "-k", "torch:flash", "nk=16 d=8 scale=-1 causal=1", *known]
+    other = run(*check, "nq=10", env=WITHOUT_GPU)
+    assert other.returncode == 0 and "FIXED" not in other.stdout
+    for words in "nq=16", "nq=10 align=top-left":
+        done = run(*check, words, env=WITHOUT_GPU)
+        assert done.returncode == 0 and "KNOWN" in done.stdout, done.stdout
+
+
+def test_math_is_judged_on_nested_tensors_in_float32(run, trials):
+    case = "b=2 nq=3,4 nk=5,3 d=8 packed=1 dtype=f32|f16"
+    assert run("check", "-k", "torch:math", case, "-o", "run", env=WITHOUT_GPU).returncode == 0
+    wide, narrow = trials("run")
+    assert wide["verdict"] == "pass" and "no contract allows" in narrow["detail"]
+
+
 def test_a_fault_of_pytorch_has_a_script_that_shows_it(run, trials, tmp_path):
     case = "nq=1 nk=16 d=1 scale=-1 causal=1 align=top-left"
     assert run("check", "-k", "torch:flash", case, "-o", "run", env=WITHOUT_GPU).returncode == 1
