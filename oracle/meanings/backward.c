@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "oracle/backward/cells.h"
 #include "oracle/backward/limit.h"
 
 /* The sums of every element of every gradient, each laid out as its gradient is. */
@@ -11,10 +12,6 @@ typedef struct sheets {
     afz_grad_terms terms;
     afz_column_sums *of[AFZ_GRADIENTS]; /* NULL for one that is not asked for */
 } sheets;
-
-static int64_t elements_of(const afz_tensor *t) {
-    return afz_tensor_bytes(t) / afz_dtype_size((int)t->dtype);
-}
 
 static afz_grad_lane lane_of(const sheets *s, int gradient, int64_t b, int64_t kv_head) {
     const afz_tensor *descale = gradient == AFZ_IN_DQ ? &s->p->k_descale : &s->p->q_descale;
@@ -173,7 +170,8 @@ static bool fill(sheets *s, const afz_meaning *meaning, const afz_exhibit *e) {
     afz_grad_terms_make(&s->terms, s->p, &e->exam.terms);
     for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) {
         const afz_tensor *t = afz_gradient_tensor(s->p, g);
-        if (t->data && !(s->of[g] = calloc((size_t)elements_of(t), sizeof *s->of[g]))) return false;
+        if (t->data && !(s->of[g] = calloc((size_t)afz_cell_count(s->p, g), sizeof *s->of[g])))
+            return false;
     }
     for (int64_t row = 0; row < afz_exhibit_rows(e); row++)
         if (!add_row(s, meaning, row)) return false;
@@ -205,7 +203,7 @@ static afz_accord compare(const sheets *s, const sheets *declared, bool foresees
     afz_accord accord = AFZ_FITS;
     for (int g = AFZ_IN_DQ; g < AFZ_GRADIENTS; g++) {
         const afz_tensor *t = afz_gradient_tensor(s->p, g);
-        for (int64_t at = 0; s->of[g] && at < elements_of(t); at++) {
+        for (int64_t at = 0; s->of[g] && at < afz_cell_count(s->p, g); at++) {
             afz_bound b, d;
             const double got = afz_value_load(t->data, (int)t->dtype, at);
             if (!bound_at(&b, s, g, at)) continue;
