@@ -1,7 +1,7 @@
 """A plugin's `backward`, which shares no code with the built-in kernels."""
 
 import pytest
-from conftest import around_the_example, keys_of
+from conftest import around_the_example, findings, keys_of
 
 pytestmark = pytest.mark.sanitize
 
@@ -33,7 +33,7 @@ def test_a_right_one_passes_with_every_subset_of_the_gradients(run, trials, text
 def test_a_slight_fault_is_found(run, trials, textbook, fault, details):
     search = ["--seed", 1, "--runs", 2000, "--stop-at-first", "-o", "run"]
     assert run("fuzz", "-k", f"{textbook}/{fault}", *search).returncode == 1
-    (finding,) = (trial for trial in trials("run") if "finding" in trial)
+    (finding,) = findings(trials("run"))
     assert finding["detail"].startswith(details)
 
 

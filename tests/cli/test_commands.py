@@ -11,7 +11,7 @@ import signal
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT, declaring, keys_of, survivors, wait_for_bytes
+from conftest import ROOT, declaring, findings, keys_of, survivors, wait_for_bytes
 
 sanitize = pytest.mark.sanitize
 COMMANDS = ["fuzz", "check", "bench", "verify", "report", "compare", "merge", "list", "demo"]
@@ -315,7 +315,7 @@ def test_the_reports_are_saved_if_nobody_reads_standard_output(start, tmp_path):
 def test_demo_finds_its_one_planted_fault_and_times_the_rest(run, trials):
     done = run("demo", "--time", 2, "--seed", 1, "-o", "run")
     assert done.returncode == 0 and "report: run/report.html" in done.stdout
-    assert [trial["kernel"] for trial in trials("run") if "finding" in trial] == [FAULTY]
+    assert [trial["kernel"] for trial in findings(trials("run"))] == [FAULTY]
     sound = {trial["kernel"] for trial in trials("run")} - {FAULTY}
     assert sound == {trial["kernel"] for trial in trials("run") if "timing" in trial}
 

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, wait_until
+from conftest import ROOT, findings, wait_until
 
 pytestmark = pytest.mark.gpu
 
@@ -84,7 +84,7 @@ def test_the_example_passes(run, nvcc):
 def test_the_example_with_an_unmasked_tail_is_found(run, trials, nvcc):
     nvcc(ROOT / "examples/cuda_plugin.cu", "-DTAIL_UNMASKED")
     assert run("fuzz", "-k", "mine.so", "--seed", 1, "--runs", 500, "-o", "run").returncode == 1
-    (finding,) = [trial for trial in trials("run") if "finding" in trial]
+    (finding,) = findings(trials("run"))
     assert " nq=1 nk=1 " in finding["case"]
     assert finding["needs"] == "nk no multiple of 64"
 

@@ -6,7 +6,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT, keys_of
+from conftest import ROOT, findings, keys_of
 
 pytestmark = pytest.mark.sanitize
 KERNEL = "planted/tail_unmasked"  # wrong unless nk is a multiple of 64
@@ -87,9 +87,7 @@ def test_a_known_sequence_does_not_cover_a_race(knowing, trials, plugins):
     kernel = plugins / "habits.so:flickering"
     done = knowing("* needs=sequence # a cached plan", *args, command="fuzz", kernel=kernel)
     assert done.returncode == 1 and "KNOWN" not in done.stdout
-    assert [(t["kind"], t["needs"]) for t in trials("run") if "finding" in t] == [
-        ("unstable", "causal")
-    ]
+    assert [(t["kind"], t["needs"]) for t in findings(trials("run"))] == [("unstable", "causal")]
 
 
 def test_a_known_crash_does_not_end_the_search(knowing, trials, plugins):
@@ -103,7 +101,7 @@ def test_a_known_crash_does_not_end_the_search(knowing, trials, plugins):
 
 def test_a_new_finding_is_not_shrunk_into_a_known_one(knowing, trials):
     assert knowing("* nk=1..99 # short", "nq=2", "nk=333", "--shrink").returncode == 1
-    [finding] = [trial for trial in trials("run") if "finding" in trial]
+    [finding] = findings(trials("run"))
     assert 99 < int(keys_of(finding)["nk"]) < 333
 
 

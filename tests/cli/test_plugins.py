@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, declaring, keys_of, replay, survivors, wait_until
+from conftest import ROOT, declaring, findings, keys_of, replay, survivors, wait_until
 
 sanitize = pytest.mark.sanitize
 
@@ -68,7 +68,7 @@ def test_the_example_s_fault_is_found_and_replays(run, trials, plugins, tmp_path
     shutil.copy(plugins / "faulty.so", tmp_path / library)
     done = run("fuzz", "-k", library, "--runs", 100, "--seed", 1, "--corpus", "new", "-o", folder)
     assert done.returncode == 1
-    [finding] = [trial for trial in trials(folder) if "finding" in trial]
+    [finding] = findings(trials(folder))
     assert int(keys_of(finding)["nk"]) % 64 != 0
     again = replay(printed_replay(done.stdout) + " -o again", tmp_path)
     assert again.returncode == 1, again.stderr
@@ -254,7 +254,7 @@ def test_a_kernel_s_own_child_neither_hides_a_crash_nor_stays(start, trials, plu
 def test_fuzzing_goes_on_past_crashes(habit, tmp_path, name):
     done, results = habit(name, "--runs", 100, "--seed", 1, command="fuzz")
     assert done.returncode == 1
-    [finding] = [trial for trial in results if "finding" in trial]
+    [finding] = findings(results)
     assert finding["kind"] == "crash" and "causal" in finding["needs"]
     assert sum(trial["verdict"] == "pass" for trial in results) > 50
     assert replay(finding["replay"], tmp_path).returncode == 1
@@ -275,7 +275,7 @@ def test_a_fault_that_comes_by_chance_is_stored_with_repeats_and_replays(habit, 
         "flickering", "--runs", 500, "--seed", 1, "--stop-at-first", command="fuzz"
     )
     assert done.returncode == 1
-    [finding] = [trial for trial in results if "finding" in trial]
+    [finding] = findings(results)
     assert (finding["kind"], finding["needs"]) == ("unstable", "causal")
     assert int(keys_of(finding)["repeats"]) >= 12
     assert replay(finding["replay"], tmp_path).returncode == 1

@@ -8,7 +8,7 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-from conftest import ROOT, keys_of, replay, survivors, wait_for_bytes, wait_until
+from conftest import ROOT, findings, keys_of, replay, survivors, wait_for_bytes, wait_until
 
 SMALL = ["b=1..3", "hq=1..4", "nq=0..70", "nk=0..70"]
 WITHOUT_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "", "ATTNFUZZ_PYTHON": sys.executable}
@@ -32,7 +32,7 @@ def styles(tmp_path):
 
 
 def findings_in(trials):
-    return {t["kernel"].rpartition(":")[2]: t for t in trials if "finding" in t}
+    return {t["kernel"].rpartition(":")[2]: t for t in findings(trials)}
 
 
 def run_script(path):

@@ -200,7 +200,7 @@ def test_a_failure_that_was_being_shrunk_is_taken_up(run, start, trials, plugins
     process.kill()
     process.wait()
     assert searched(trials("run")) == before
-    files = {tmp_path / "run" / t["finding"] for t in trials("run") if "finding" in t}
+    files = {tmp_path / "run" / t["finding"] for t in findings(trials("run"))}
     assert files == set(tmp_path.glob("run/findings/*"))
     assert run(*command, "--timeout", 0.2, "--resume").returncode == 1
     assert searched(trials("run")) == before and "unshrunk" not in results.read_text()
