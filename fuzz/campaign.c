@@ -8,6 +8,7 @@
 #include "fuzz/exchange.h"
 #include "fuzz/past.h"
 #include "fuzz/steer.h"
+#include "fuzz/tails.h"
 
 enum { PYTHON_COPIES = 8 };
 enum { CASES_FOR_EACH_TRADED = 4 };
@@ -31,6 +32,8 @@ typedef struct searcher {
     trial running;
     afz_proposal next;
     bool has_next;
+    bool compiles; /* the last proposal that the kernel took was compiled */
+    afz_tails tails;
     int echoes; /* that are still to come: the last case with other values */
     double echoes_end;
     int64_t lessons;
@@ -65,10 +68,13 @@ static bool fetch_next(searcher *r, afz_error *error) {
 }
 
 /* Only a search that is bound by the clock anyway may follow it. */
-static void plan_echoes(searcher *r, const search *s, const afz_result *result, double compile) {
+static void allow_for_compiling(searcher *r, const search *s, const afz_result *result,
+                                double compile) {
     const bool judged = result->verdict != AFZ_FAIL && result->verdict != AFZ_DECLINED;
-    if (!r->running.is_aside) {
-        r->echoes = s->turns.by_readiness && compile > NOTABLE_COMPILE ? MOST_ECHOES : 0;
+    if (!r->running.is_aside && result->verdict != AFZ_DECLINED) {
+        r->compiles = s->turns.by_readiness && compile > NOTABLE_COMPILE;
+        if (r->compiles) afz_tails_note(&r->tails, &r->running.c);
+        r->echoes = r->compiles ? MOST_ECHOES : 0;
         r->echoes_end = afz_seconds() + ECHO_SHARE * compile;
     }
     if (!judged || afz_seconds() > r->echoes_end) r->echoes = 0;
@@ -108,6 +114,7 @@ static bool take_proposal(searcher *r, search *s, afz_error *error) {
     if (!fetch_next(r, error)) return false;
     *t = (trial){.c = r->next.c, .origin = r->next.origin};
     r->has_next = false;
+    if (t->origin < 0 && r->compiles) afz_tails_even_out(&t->c, &r->tails, &s->helm.spare);
     if (t->origin < 0) afz_steer(&t->c, &s->helm);
     t->is_on_record = afz_past_has(&s->past, &t->c);
     s->started += !t->is_on_record;
@@ -169,7 +176,7 @@ static bool finish_trial(void *state, int lane, afz_error *error) {
     afz_coverage coverage = {0};
     if (c->on_progress) c->on_progress(c);
     if (!fetch_next(r, error) || !afz_worker_collect(&result, worker, error)) return false;
-    plan_echoes(r, s, &result, worker->compile);
+    allow_for_compiling(r, s, &result, worker->compile);
     afz_refusals_note(&s->helm.refusals, &t.c, result.verdict == AFZ_DECLINED);
     const bool going = result.verdict == AFZ_FAIL || start_trial(s, lane, error);
     afz_coverage_of(&coverage, &t.c, &result);

@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib
-import itertools
 import os
 import re
 import textwrap
@@ -16,7 +15,7 @@ from attnfuzz._case import Case
 from attnfuzz._loading import module_of
 from attnfuzz._phrases import fields_in
 from attnfuzz._script_checks import check_lines
-from attnfuzz._script_tensors import LAID_OUT, Tensors
+from attnfuzz._script_tensors import Tensors
 
 _STAND_IN = """\
 # A stand-in for the decorator, so that the kernel's file imports without attnfuzz.
@@ -36,7 +35,6 @@ def workspace(shape, dtype, zero=False):
     memory = torch.full((wanted.nbytes + 8192,), 255, dtype=torch.uint8, device=device)
     margins.extend([memory[:4096], memory[-4096:]])
     return memory[4096:-4096].fill_(0 if zero else 255).view(dtype).view(wanted.shape)
-
 """
 _OWN_CALL = """\
 case.state = kernel.prepare and kernel.prepare(q, k, v, case)
@@ -45,7 +43,6 @@ if result is not None:
     out, lse = result if isinstance(result, (tuple, list)) else (result, None)"""
 _IMPORTS = {
     "importlib.": "import importlib",
-    "os.": "import os",
     "sys.": "import sys",
     "inf": "from math import inf",
     "nan": "from math import nan",
@@ -53,10 +50,11 @@ _IMPORTS = {
     "SimpleNamespace": "from types import SimpleNamespace",
     "Mock(": "from unittest.mock import Mock",
 }
-_STRAY_READ = (
-    "# attnfuzz ends each tensor at unmapped memory, and PyTorch does not. To see a stray access:\n"
-    "#   PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python SCRIPT"
-)
+_SEGMENTS = """\
+import os
+
+os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"  # for `fenced`
+"""
 
 
 def _used_pages(case: Case) -> list[int] | None:
@@ -75,7 +73,8 @@ class ScriptWriter:
 
     def add(self, order: _abi.Script, name: str, call: Call) -> None:
         if order.first:
-            self.tensors, self.calls = Tensors(guarded=order.kind == b"overwrite"), []
+            fenced = order.kind == b"crash" and call.out.is_cuda
+            self.tensors, self.calls = Tensors(order.kind == b"overwrite", fenced), []
         own = self.path.lower() != "torch"
         setup, launch = self._own_call(call) if own else self._back_end_call(name, call)
         before, after = check_lines(call, order, own) if order.last else ([], [])
@@ -127,8 +126,11 @@ class ScriptWriter:
             folders, module = module_of(Path(os.path.abspath(self.path)))
             body += ["", _STAND_IN.format(folders=folders, module=module, name=name)]
         if any("laid_out(" in call for call in self.calls):
-            body += ["", LAID_OUT]
-        text = "\n".join([*body, *itertools.chain(*(("", call) for call in self.calls))])
+            body += [self.tensors.helpers()]
+        calls = "\n\n".join(self.calls)
+        if self.tensors.fenced:
+            calls = "for at_start in (False, True):\n" + textwrap.indent(calls, "    ")
+        text = "\n".join([*body, "", calls])
         imports = [
             [line for word, line in table.items() if re.search(rf"\b{re.escape(word)}", text)]
             for table in (_IMPORTS, self.imports)
@@ -137,6 +139,6 @@ class ScriptWriter:
         detail = order.detail.decode(errors="replace")
         title = f"{Path(self.path).name}:{name}, PyTorch {torch.__version__} on {where}: {detail}"
         head = textwrap.wrap(title, 100, initial_indent="# ", subsequent_indent="# ")
-        head += [_STRAY_READ] * (order.kind == b"crash" and device == "cuda")
+        head += [_SEGMENTS] * self.tensors.fenced
         lines = [*head, *imports[0], "import torch", *imports[1], "", text, ""]
         script.write_text("\n".join(lines), encoding="utf-8")

@@ -163,7 +163,7 @@ def check_lines(call: Call, order: _abi.Script, own: bool) -> tuple[list[str], l
         checks[:0] = ["torch.cuda.synchronize()"] * out.is_cuda
         if kind != "crash":
             return [], checks
-        # A stray read that faults under attnfuzz's guards may only fetch wrong values in a script.
+        # A stray read that faulted under attnfuzz may only fetch wrong values in a script.
         return _spoiling(call), checks + _finite_check(call) + _whole_check(call)
     stale = kind in ("unwritten", "stale", "unstable") or order.exact == 0
     return _spoiling(call) * stale, _value_check(call, order)

@@ -1,5 +1,7 @@
 """The hunt in PyTorch's back ends on a GPU, and the runs that show that it has ended."""
 
+import json
+import re
 import subprocess
 import sys
 
@@ -12,6 +14,37 @@ pytestmark = [
     pytest.mark.skipif(not torch.__version__.startswith("2.11.0"), reason="it is not 2.11.0"),
 ]
 KNOWN = ROOT / "known/pytorch-2.11-cuda.txt"
+ROW = re.compile(r"^\| ([FEN]\d+) \| (\w+) \|.*\| `(.+)` \|$", re.MULTILINE)
+LISTED = {
+    name: ["-k", f"torch:{back_end.lower()}", re.sub(r"[\\']", "", case), "--compile-timeout", 10]
+    for name, back_end, case in ROW.findall((ROOT / "docs/pytorch.md").read_text())
+}
+SCRIPT_SECONDS = 30
+
+
+def assert_scripts_show_the_findings(folder):
+    trials = map(json.loads, (folder / "results.jsonl").read_text().splitlines())
+    scripted = [trial for trial in trials if "script" in trial]
+    assert scripted
+    for trial in scripted:
+        script = [sys.executable, trial["script"]]
+        try:
+            done = subprocess.run(script, capture_output=True, text=True, timeout=SCRIPT_SECONDS)
+        except subprocess.TimeoutExpired:
+            assert trial["kind"] == "hang", trial
+            continue
+        raised = re.escape(trial["detail"].removeprefix("it raised ")[:30])
+        shown = re.search(f"(AssertionError|CUDA error|{raised}).*", done.stderr)
+        assert shown, (trial, done.stdout, done.stderr)
+        print(f"\n{trial['case']}\n{done.stdout}{shown[0]}")
+
+
+@pytest.mark.parametrize("name", LISTED)
+def test_a_listed_fault_has_a_script_that_shows_it_and_is_known(name, tmp_path):
+    assert run("check", *LISTED[name], "-o", tmp_path / "new").returncode == 1
+    assert_scripts_show_the_findings(tmp_path / "new")
+    known = run("check", *LISTED[name], "--known", KNOWN, "-o", tmp_path / "known")
+    assert known.returncode == 0 and f"{name}: " in known.stdout, known.stdout
 
 
 def expanded_heads(keys, kind):
@@ -68,11 +101,7 @@ def test_a_hunt_finds_the_live_faults_and_its_scripts_show_them(back_end, keys, 
         options += ["--known", tmp_path / "known.txt"]
     print(search_until(is_enough, tmp_path, *options).stdout)
     assert not faults
-    scripts = list(tmp_path.glob("findings/*.py"))
-    assert scripts
-    for script in scripts:
-        failed = subprocess.run([sys.executable, script], capture_output=True, text=True)
-        assert "AssertionError" in failed.stderr or "CUDA error" in failed.stderr, script
+    assert_scripts_show_the_findings(tmp_path)
 
 
 # Nested tensors take ten times as long as dense ones, so they have counts of their own. On cuDNN

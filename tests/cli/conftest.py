@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -131,6 +132,11 @@ def declaring(**declarations):
 
 def keys_of(trial):
     return dict(word.split("=") for word in trial["case"].split())
+
+
+def run_script(path):
+    """In a Python that cannot import attnfuzz from the checkout."""
+    return subprocess.run([sys.executable, "-I", path], cwd="/", capture_output=True, text=True)
 
 
 def findings(trials):

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, findings, wait_until
+from conftest import ROOT, findings, run_script, wait_until
 
 pytestmark = pytest.mark.gpu
 
@@ -32,6 +32,23 @@ import attnfuzz, torch
 def waiter(q, k, v, case):
     torch.cuda._sleep(60_000_000_000)  # about half a minute
     torch.cuda.synchronize()
+"""
+
+# Right, but for a read of V[AT] that it makes no use of.
+STRAY = """
+import os
+
+import attnfuzz, torch, triton
+import triton.language as tl
+
+@triton.jit
+def peek(x, y, at):
+    tl.store(y, tl.load(x + at))
+
+@attnfuzz.kernel(device="cuda", dtypes=["f16"])
+def stray(q, k, v, case):
+    peek[(1,)](v, v.new_empty(1), int(os.environ["AT"]))
+    return ((case.scale * q.double() @ k.double().mT).softmax(-1) @ v.double()).half()
 """
 
 
@@ -112,3 +129,16 @@ def test_a_first_call_that_waits_for_the_gpu_is_not_taken_to_be_compiling(start,
         lambda: search.poll() is not None or (results.exists() and "verdict" in results.read_text())
     )
     assert (trials("run")[0]["kind"], trials("run")[0]["detail"]) == ("hang", "no answer in 5 s")
+
+
+@pytest.mark.parametrize("at", [-1, 4 * 16])
+def test_the_script_of_a_harmless_stray_read_faults(run, trials, tmp_path, monkeypatch, at):
+    pytest.importorskip("triton")
+    (tmp_path / "mine.py").write_text(STRAY)
+    monkeypatch.setenv("AT", str(at))
+    assert run("check", "-k", "mine.py", "nq=4 nk=4 d=16", "-o", "run").returncode == 1
+    script = tmp_path / trials("run")[0]["script"]
+    assert "illegal memory access" in run_script(script).stderr
+    monkeypatch.setenv("AT", "0")
+    mended = run_script(script)
+    assert mended.returncode == 0, mended.stderr

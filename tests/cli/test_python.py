@@ -8,7 +8,16 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
-from conftest import ROOT, findings, keys_of, replay, survivors, wait_for_bytes, wait_until
+from conftest import (
+    ROOT,
+    findings,
+    keys_of,
+    replay,
+    run_script,
+    survivors,
+    wait_for_bytes,
+    wait_until,
+)
 
 SMALL = ["b=1..3", "hq=1..4", "nq=0..70", "nk=0..70"]
 WITHOUT_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": "", "ATTNFUZZ_PYTHON": sys.executable}
@@ -33,11 +42,6 @@ def styles(tmp_path):
 
 def findings_in(trials):
     return {t["kernel"].rpartition(":")[2]: t for t in findings(trials)}
-
-
-def run_script(path):
-    """In a Python that cannot import attnfuzz from the checkout."""
-    return subprocess.run([sys.executable, "-I", path], cwd="/", capture_output=True, text=True)
 
 
 def test_sound_kernels_pass_with_every_field_of_a_case(run, trials):

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "fuzz/proposer.h"
+#include "fuzz/tails.h"
 #include "fuzz/traits.h"
 #include "fuzz/triage/shrink.h"
 
@@ -75,6 +76,43 @@ Test(proposer, reaches_the_extremes_without_starving_small_cases) {
     cr_assert_geq(most_heads, 65536);
     cr_assert_geq(most_entries, 65536);
     cr_assert_gt(small_cost, 0.45 * all_cost);
+}
+
+static void next_evened_out(afz_case *c, afz_tails *tails) {
+    afz_propose(c, &proposer, NULL);
+    afz_tails_even_out(c, tails, &proposer);
+    afz_tails_note(tails, c);
+    cr_assert(afz_domain_admits(&domain, c, &error), "%s", error.text);
+}
+
+Test(tails, a_few_shapes_meet_every_tail) {
+    const char *const domains[] = {"", "nk=nq", "nk=16..256:16"};
+    for (int i = 0; i < 20 * AFZ_COUNT(domains); i++) {
+        if (i % 20 == 0) open_search(domains[i / 20], 1), domain.features = AFZ_CAUSAL;
+        afz_tails tails = {0};
+        int64_t largest_tiles = 0; /* that divide some case's keys */
+        for (int n = 0; n < 4 * AFZ_TAILS; n++) {
+            afz_case c;
+            next_evened_out(&c, &tails);
+            largest_tiles |= c.nk.of[0] & -c.nk.of[0];
+        }
+        cr_assert_eq(largest_tiles & 0xF0, 0xF0, "'%s'", domains[i / 20]);
+    }
+}
+
+Test(tails, the_same_shape_again_stays_the_same) {
+    open_search("", 1);
+    afz_tails tails = {0};
+    afz_case first;
+    cr_assert(afz_case_parse(&first, NULL, "nq=100 nk=100", &error));
+    afz_case second = first;
+    afz_tails_note(&tails, &first);
+    afz_tails_even_out(&first, &tails, &proposer);
+    afz_tails_note(&tails, &first);
+    afz_tails_even_out(&second, &tails, &proposer);
+    cr_assert_neq(first.nk.of[0], 100);
+    cr_assert_eq(first.nq.of[0], first.nk.of[0]);
+    cr_assert_not(afz_case_differs(&first, &second));
 }
 
 Test(traits, each_can_be_escaped_in_an_open_domain) {

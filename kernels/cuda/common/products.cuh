@@ -4,8 +4,8 @@
 #ifndef AFZ_KERNELS_CUDA_COMMON_PRODUCTS_CUH
 #define AFZ_KERNELS_CUDA_COMMON_PRODUCTS_CUH
 
-#include "kernels/cuda/common/async.cuh"
 #include "kernels/cuda/common/card.cuh"
+#include "kernels/cuda/common/turns.cuh"
 #include "kernels/cuda/common/wgmma.cuh"
 
 namespace afz {
@@ -19,7 +19,7 @@ AFZ_DEVICE int warp_row() {
 
 /* The number of this thread's four warps. */
 AFZ_DEVICE int warpgroup() {
-    return uniform(threadIdx.x / 128);
+    return uniform(threadIdx.x / group_threads);
 }
 
 enum Instructions { on_mma, on_wgmma };

@@ -13,7 +13,7 @@ template <class S> struct Sweep {
     const Plan &plan;
     Pipeline<S> &pipe;
     Ring<QueryTile<S>, 1> &queries;
-    const Turns<S> &turns;
+    const Turns<S::groups> &turns;
     Sight<S::keys> sight;
     Softmax softmax;
     Output<S> out;
@@ -123,7 +123,7 @@ template <class S> struct Sweep {
 
 template <class S> AFZ_DEVICE void compute(const Plan &plan, Pipeline<S> &pipe, int warp) {
     const int group = warp / 4, row = 16 * warp;
-    const Turns<S> turns(group);
+    const Turns<S::groups> turns(group);
     auto queries = pipe.queries_of(group);
     for (;; pipe.tasks.release_by_every_lane()) {
         const Task &task = pipe.tasks.wait().task();

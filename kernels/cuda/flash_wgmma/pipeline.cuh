@@ -179,30 +179,6 @@ template <class S> struct Pipeline {
     }
 };
 
-/* The warpgroups start their products in turn, so that the tensor cores work for one while the
- * others take exponentials. All must take the same number of turns. */
-template <class S> struct Turns {
-    static constexpr int pair = 2 * group_threads, first_barrier = 1;
-
-    int group;
-
-    AFZ_DEVICE explicit Turns(int group) : group(group) {
-        if (group == S::groups - 1) pass();
-    }
-
-    AFZ_DEVICE void wait() const {
-        meet<pair>(first_barrier + group);
-    }
-
-    AFZ_DEVICE void pass() const {
-        signal<pair>(first_barrier + (group + 1) % S::groups);
-    }
-
-    AFZ_DEVICE void finish() const {
-        if (group == 0) wait();
-    }
-};
-
 } // namespace afz::flash_wgmma
 
 #endif

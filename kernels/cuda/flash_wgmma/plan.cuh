@@ -4,15 +4,16 @@
 
 #include <cuda.h>
 
+#include "kernels/cuda/common/turns.cuh"
 #include "kernels/cuda/problem.cuh"
 
 namespace afz::flash_wgmma {
 
-constexpr int group_threads = 128, group_rows = 64; /* of a warpgroup */
-constexpr int widest_panel = 128;                   /* bytes of a row that one bulk copy takes */
-constexpr int spill_keys = 8192;                    /* at most, between two promotions in 16 bits */
-constexpr int narrow_keys = 128; /* of an 8-bit tile, and so between two promotions there */
-constexpr int key_group = 16;    /* keys that lie together in the transposed V */
+constexpr int group_rows = 64;    /* of a warpgroup */
+constexpr int widest_panel = 128; /* bytes of a row that one bulk copy takes */
+constexpr int spill_keys = 8192;  /* at most, between two promotions in 16 bits */
+constexpr int narrow_keys = 128;  /* of an 8-bit tile, and so between two promotions there */
+constexpr int key_group = 16;     /* keys that lie together in the transposed V */
 
 /* A block has one warpgroup that loads, and `groups` that compute, each on 64 queries and `keys`
  * keys at a time. Registers set the sizes: a thread has 160 with three groups, and 232 with two. */

@@ -52,10 +52,10 @@ template <int Side, bool Bulk> struct BiasTile {
         ptx::close_copy_group();
     }
 
-    /* Waits for the tile of a step, after which one more group of copies was started. */
+    /* Waits for the tile of a step. Without `Bulk`, the copies of K and V were started since. */
     AFZ_DEVICE void wait(unsigned step) const {
         if (!Bulk || !plan.bias_in_bulk)
-            ptx::wait_for_copy_groups<1>();
+            ptx::wait_for_copy_groups<Bulk ? 0 : 1>();
         else if (is_wanted())
             landed.wait(step % 2);
         __syncwarp();

@@ -99,29 +99,31 @@ template <afz_dtype Format, Instructions Units, int Side, int D>
 AFZ_DEVICE void sweep(Fragment<warp_rows, D> &out, Softmax<warp_rows> &softmax, const Plan &plan,
                       const Work &work, LiveTiles tiles, const uint32_t *strip_seen) {
     using Multiply = Products<Format, Units>;
-    constexpr bool bulk = Units == on_wgmma;
     extern __shared__ __align__(1024) char shared[];
-    const Stages<Side, D, bulk> stages{plan, work, {uint32_t(__cvta_generic_to_shared(shared)), D}};
-    const BiasTile<Side, bulk> bias{
-        plan, work, {stages.end()}, stages.barrier(2 + threadIdx.x / 32)};
+    const Stages<Side, D, Units> stages{
+        {plan, work, {uint32_t(__cvta_generic_to_shared(shared)), D}}};
+    const BiasTile<Side, Units == on_wgmma> bias{
+        plan, work, {stages.end()}, stages.barrier(stages.bias_barriers + threadIdx.x / 32)};
 
-    int tile = tiles.next();
-    stages.start(tile);
-    bias.fetch(tile);
-    Seen<Side> seen(strip_seen, tile);
+    int tile = no_tile, next = tiles.next();
+    stages.start(next);
+    bias.fetch(next);
+    Seen<Side> seen(strip_seen, next);
     Rounded<warp_rows, Side> weights = {};
     unsigned step = 0;
-    for (; tile != no_tile; step++) {
-        const int next = tiles.next();
-        stages.template wait<1>(step, step == 0);
+    for (; next != no_tile; step++) {
+        tile = next;
+        next = tiles.next();
+        stages.enter(step);
         Fragment<warp_rows, Side> scores;
         Multiply::multiply(scores, stages.q, stages.k(step));
         stages.fetch(step + 1, next, tile);
         /* The first weights are zero, so any finite tile serves for their V. */
         Multiply::add(out, weights, step == 0 ? stages.q : stages.v(step));
+        Multiply::template finish<1>(scores);
+        stages.leave();
 
         bias.wait(step);
-        Multiply::template finish<1>(scores);
         if (plan.bias_size)
             bias.add_to(scores);
         else if (plan.forms_scores)
@@ -132,9 +134,8 @@ AFZ_DEVICE void sweep(Fragment<warp_rows, D> &out, Softmax<warp_rows> &softmax, 
 
         absorb<Multiply>(softmax, scores, out);
         weights = round_to<Format>(scores); /* P's one rounding */
-        tile = next;
     }
-    stages.template wait<0>(step, true);
+    stages.finish(step, tile);
     Multiply::add(out, weights, stages.v(step));
     Multiply::template finish<0>(out);
 }
