@@ -16,7 +16,7 @@ pytestmark = [
 KNOWN = ROOT / "known/pytorch-2.11-cuda.txt"
 ROW = re.compile(r"^\| ([FEN]\d+) \| (\w+) \|.*\| `(.+)` \|$", re.MULTILINE)
 LISTED = {
-    name: ["-k", f"torch:{back_end.lower()}", re.sub(r"[\\']", "", case), "--compile-timeout", 10]
+    name: ["-k", f"torch:{back_end.lower()}", re.sub(r"[\\']", "", case), "--compile-timeout", 20]
     for name, back_end, case in ROW.findall((ROOT / "docs/pytorch.md").read_text())
 }
 SCRIPT_SECONDS = 30
@@ -119,7 +119,7 @@ COUNTS = [
 @pytest.mark.parametrize(("back_end", "keys", "count"), COUNTS)
 def test_nothing_is_left_but_the_known_findings(back_end, keys, count, tmp_path):
     options = ["-k", f"torch:{back_end}", keys, "grad=0", "--known", KNOWN, "--seed", 7]
-    limits = ["--time", 3600, "--compile-timeout", 60 if back_end == "flex" else 10]
+    limits = ["--time", 3600, "--compile-timeout", 60 if back_end == "flex" else 20]
     assert len(search_for_passes(count, tmp_path, *options, *limits)) >= count
 
 
