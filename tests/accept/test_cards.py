@@ -1,8 +1,10 @@
 """The project builds for every kind of card, and its code for older and newer ones is sound."""
 
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from checkout import clone, needs_checkout, run_timed
@@ -35,17 +37,24 @@ def test_one_build_holds_six_architectures(tmp_path):
     assert {line.split()[0] for line in listing.splitlines()} >= NEWER_THAN_SM_75
 
 
-@needs_checkout
-@needs_nvcc
-@pytest.mark.gpu
-def test_code_for_sm_75_judges_rightly_and_declines_what_it_lacks(tmp_path):
-    """The driver translates that code for whichever card is here."""
-    options = ["-DCMAKE_CUDA_ARCHITECTURES=75-virtual", f"-DCMAKE_CUDA_COMPILER={NVCC}"]
-    run_timed("configuring", ["cmake", "-S", ROOT, "-B", ".", "-G", "Ninja", *options], tmp_path)
-    run_timed("building for sm_75", ["ninja", "attnfuzz", "test_oracle"], tmp_path)
-    run_timed("the oracle's tiers", [tmp_path / "test_oracle", "-j1", "--filter", "gpu/*"], ROOT)
+@pytest.fixture
+def programs_for_sm_75(tmp_path):
+    if given := os.environ.get("AFZ_SM75_BUNDLE"):
+        return Path(given, "bin").resolve()
+    if not (NVCC and (ROOT / ".git").exists()):
+        pytest.skip("needs a checkout and nvcc, or AFZ_SM75_BUNDLE from `AFZ_SM=75 ./dev bundle`")
+    checkout = clone(tmp_path / "attnfuzz")
+    run_timed("building for sm_75", ["env", "AFZ_SM=75", "./dev", "bundle"], checkout)
+    return checkout / "build/bundle/bin"
 
-    trials = check(tmp_path / "attnfuzz", [*FOR_SM_75, *NEWER_THAN_SM_75], CASE, tmp_path / "run")
+
+@pytest.mark.gpu
+def test_code_for_sm_75_judges_rightly_and_declines_what_it_lacks(programs_for_sm_75, tmp_path):
+    """The driver translates that code for whichever card is here."""
+    oracle, program = programs_for_sm_75 / "test_oracle", programs_for_sm_75 / "attnfuzz"
+    run_timed("the oracle's tiers", [oracle, "-j1", "--filter", "gpu/*"], ROOT)
+
+    trials = check(program, [*FOR_SM_75, *NEWER_THAN_SM_75], CASE, tmp_path / "run")
     assert all(trials.pop(name)["verdict"] == "pass" for name in FOR_SM_75)
     assert trials.keys() == NEWER_THAN_SM_75
     assert all(t["verdict"] == "declined" and "sm_" in t["detail"] for t in trials.values())

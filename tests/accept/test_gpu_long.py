@@ -121,6 +121,14 @@ def test_flash_wgmma_has_no_race_when_a_block_reuses_a_tasks_slot(tmp_path):
 
 
 @needs_sanitizer
+@pytest.mark.parametrize("tool", TOOLS)
+def test_masked_split_is_clean_when_a_block_refills_its_bias(tool, tmp_path):
+    """No quick case with a bias gives a block several tiles."""
+    case = "hq=34 nq=130 nk=643|648 d=64|128 mask=random bias=normal bias_broadcast=none|q"
+    assert_clean(*sanitize(tool, tmp_path, "-k", "masked_split/*", *case.split()))
+
+
+@needs_sanitizer
 @pytest.mark.parametrize(
     ("tool", "fault"), [("memcheck", "key_overread"), ("racecheck", "read_too_early")]
 )

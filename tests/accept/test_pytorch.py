@@ -119,8 +119,8 @@ COUNTS = [
 @pytest.mark.parametrize(("back_end", "keys", "count"), COUNTS)
 def test_nothing_is_left_but_the_known_findings(back_end, keys, count, tmp_path):
     options = ["-k", f"torch:{back_end}", keys, "grad=0", "--known", KNOWN, "--seed", 7]
-    limits = ["--time", 3600, "--compile-timeout", 60 if back_end == "flex" else 20]
-    assert len(search_for_passes(count, tmp_path, *options, *limits)) >= count
+    options += ["--time", 3600, "--jobs", 4 if back_end in ("cudnn", "flex") else 1]
+    assert len(search_for_passes(count, tmp_path, *options)) >= count
 
 
 @pytest.mark.parametrize("back_end", ["flash", "efficient", "cudnn"])

@@ -25,12 +25,14 @@ class Row(NamedTuple):
     speed_up: float = 0  # the target over the fastest of them
     copy_share: float = 0  # the target for bytes a second, over the copy rate
     in_teraflops: bool = False  # whether its times are also shown as TFLOP/s
+    peer_case: str = ""  # if it is another; with b, hq, nq, nk, d and dtype
 
 
 Rows = dict[str, list[Row]]
 
 LIBRARY = "bench_inputs.so"
 LEAN = "hq=64 nq=16 d=64 dtype=bf16"
+WINDOWED = "b=1 hq=8 hkv=2 nq=8 d=128 dtype=f16"
 MASKS = {
     "mask=random": 1,
     "mask=random mask_broadcast=h": 1,
@@ -50,7 +52,13 @@ ROWS = {
     ],
     # The peer gets no window, only the 2,055 keys that it covers.
     "split_window": [
-        Row("hq=8 hkv=2 nq=8 nk=2055 d=128 window=2047,2047 page=16", ("flash",), 1.5),
+        Row(
+            f"{WINDOWED} nk={nk} window=2047,2047 page=16",
+            ("flash",),
+            1.5,
+            peer_case=f"{WINDOWED} nk=2055",
+        )
+        for nk in (2055, 65536)
     ],
     # PyTorch's flash back end takes no mask.
     "masked_split": [
@@ -132,7 +140,8 @@ def beside_pytorch(attnfuzz: Path, rows: Rows) -> bool:
     for family in trials:
         print(f"\n{family}")
         for row, trial in zip(rows[family], trials[family], strict=True):
-            peers = pytorch.time_back_ends(row.peers, trial["case"], library) if row.peers else {}
+            case = row.peer_case or trial["case"]
+            peers = pytorch.time_back_ends(row.peers, case, library) if row.peers else {}
             met &= report(row, trial, peers, copy_rate)
     return met
 

@@ -19,6 +19,8 @@ CASES = {
         # The mask and the bias by rows that are aligned, and by element.
         "hq=2 nq=150 nk=512|515 d=64|128 mask=random bias=normal bias_dtype=f16|bf16|f32",
         "b=2 hq=2 nq=150 nk=512 d=128 mask=random mask_broadcast=h|q bias=inf bias_broadcast=b|q|k",
+        # A block has six tiles, the last ragged, and a bias in bulk, in pieces or by element.
+        "hq=34 nq=130 nk=643|648 spare=120 d=64|128 mask=random bias=normal bias_broadcast=none|q",
         # The cache's tail holds NaN, in the middle of a tile.
         "hq=2 nq=200,0,7 nk=300,128,640 spare=128 d=128 causal=1 bias=normal",
     ],
