@@ -32,7 +32,6 @@ typedef struct searcher {
     trial running;
     afz_proposal next;
     bool has_next;
-    bool compiles; /* the last proposal that the kernel took was compiled */
     afz_tails tails;
     int echoes; /* that are still to come: the last case with other values */
     double echoes_end;
@@ -72,9 +71,9 @@ static void allow_for_compiling(searcher *r, const search *s, const afz_result *
                                 double compile) {
     const bool judged = result->verdict != AFZ_FAIL && result->verdict != AFZ_DECLINED;
     if (!r->running.is_aside && result->verdict != AFZ_DECLINED) {
-        r->compiles = s->turns.by_readiness && compile > NOTABLE_COMPILE;
-        if (r->compiles) afz_tails_note(&r->tails, &r->running.c);
-        r->echoes = r->compiles ? MOST_ECHOES : 0;
+        const bool compiled = s->turns.by_readiness && compile > NOTABLE_COMPILE;
+        afz_tails_note(&r->tails, &r->running.c, compiled);
+        r->echoes = compiled ? MOST_ECHOES : 0;
         r->echoes_end = afz_seconds() + ECHO_SHARE * compile;
     }
     if (!judged || afz_seconds() > r->echoes_end) r->echoes = 0;
@@ -114,8 +113,10 @@ static bool take_proposal(searcher *r, search *s, afz_error *error) {
     if (!fetch_next(r, error)) return false;
     *t = (trial){.c = r->next.c, .origin = r->next.origin};
     r->has_next = false;
-    if (t->origin < 0 && r->compiles) afz_tails_even_out(&t->c, &r->tails, &s->helm.spare);
-    if (t->origin < 0) afz_steer(&t->c, &s->helm);
+    if (t->origin < 0) {
+        afz_tails_even_out(&t->c, &r->tails, &s->helm.spare);
+        afz_steer(&t->c, &s->helm);
+    }
     t->is_on_record = afz_past_has(&s->past, &t->c);
     s->started += !t->is_on_record;
     return true;

@@ -10,14 +10,16 @@ enum { AFZ_TAILS = 8 };
 /* All zero has met nothing. */
 typedef struct afz_tails {
     int32_t met[2][AFZ_TAILS]; /* without gradients, and with */
-    int64_t proposed, chosen;  /* the keys of the last case that was evened out */
+    bool compiles;             /* the last case that was noted */
+    int64_t proposed, chosen;  /* the keys of the last case that was offered */
 } afz_tails;
 
-/* Counts a case whose shape was compiled. */
-void afz_tails_note(afz_tails *tails, const afz_case *c);
+/* Notes a case that the kernel took. */
+void afz_tails_note(afz_tails *tails, const afz_case *c, bool compiled);
 
-/* Gives the case a number of keys whose tail has been met least, as far as the proposer's domain
- * and the cost allow. Two cases in a row that had the same number still do. */
+/* After a case that compiled, gives this one a number of keys whose tail has been met least, as far
+ * as the proposer's domain and the cost allow. It is called for every proposal, so that two in a
+ * row that had the same number still do. */
 void afz_tails_even_out(afz_case *c, afz_tails *tails, afz_proposer *proposer);
 
 #endif

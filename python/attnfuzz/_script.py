@@ -32,10 +32,14 @@ margins = []
 
 def workspace(shape, dtype, zero=False):
     wanted = torch.empty(shape, dtype=dtype, device="meta")
-    memory = torch.full((wanted.nbytes + 8192,), 255, dtype=torch.uint8, device=device)
-    margins.extend([memory[:4096], memory[-4096:]])
-    return memory[4096:-4096].fill_(0 if zero else 255).view(dtype).view(wanted.shape)
+    {memory}
+    return memory.fill_(0 if zero else 255).view(dtype).view(wanted.shape)
 """
+_WITH_MARGINS = """\
+whole = torch.full((wanted.nbytes + 8192,), 255, dtype=torch.uint8, device=device)
+    before, memory, after = whole.split([4096, wanted.nbytes, 4096])
+    margins.extend([before, after])"""
+_AT_A_FENCE = "memory = fenced(wanted.nbytes, torch.uint8)[: wanted.nbytes]"
 _OWN_CALL = """\
 case.state = kernel.prepare and kernel.prepare(q, k, v, case)
 result = kernel(q, k, v, case)
@@ -124,7 +128,8 @@ class ScriptWriter:
             body.append('saved = torch.load(Path(__file__).with_suffix(".pt"))')
         if not self.imports:
             folders, module = module_of(Path(os.path.abspath(self.path)))
-            body += ["", _STAND_IN.format(folders=folders, module=module, name=name)]
+            memory = _AT_A_FENCE if self.tensors.fenced else _WITH_MARGINS
+            body += ["", _STAND_IN.format(folders=folders, module=module, name=name, memory=memory)]
         if any("laid_out(" in call for call in self.calls):
             body += [self.tensors.helpers()]
         calls = "\n\n".join(self.calls)

@@ -11,6 +11,7 @@ from attnfuzz._case import Case
 from attnfuzz._phrases import position, score_steps, visibility
 
 _MOST_PAIRS = 1 << 22
+_MARGIN_CHECK = 'assert all((x == 255).all() for x in margins), "it wrote beside a workspace"'
 
 
 def _has_phrases(call: Call) -> bool:
@@ -136,9 +137,7 @@ def _overwrite_check(call: Call, own: bool) -> tuple[list[str], list[str]]:
     clear = [f"case.{name}.zero_()" for name in call.places if own]
     storage = f"[bytes(x.untyped_storage().cpu()) for x in ({', '.join(names)})]"
     after = [*clear, f'assert before == {storage}, "it wrote outside its results"']
-    if own:
-        after.append('assert all((x == 255).all() for x in margins), "it wrote beside a workspace"')
-    return [*clear, f"before = {storage}"], after
+    return [*clear, f"before = {storage}"], after + [_MARGIN_CHECK] * own
 
 
 def _spoiling(call: Call) -> list[str]:
@@ -164,6 +163,7 @@ def check_lines(call: Call, order: _abi.Script, own: bool) -> tuple[list[str], l
         if kind != "crash":
             return [], checks
         # A stray read that faulted under attnfuzz may only fetch wrong values in a script.
+        checks += [_MARGIN_CHECK] * (own and not out.is_cuda)
         return _spoiling(call), checks + _finite_check(call) + _whole_check(call)
     stale = kind in ("unwritten", "stale", "unstable") or order.exact == 0
     return _spoiling(call) * stale, _value_check(call, order)

@@ -34,7 +34,7 @@ def waiter(q, k, v, case):
     torch.cuda.synchronize()
 """
 
-# Right, but for a read of V[AT] that it makes no use of.
+# Right, but for a read at AT in V or a workspace, which it makes no use of.
 STRAY = """
 import os
 
@@ -47,7 +47,8 @@ def peek(x, y, at):
 
 @attnfuzz.kernel(device="cuda", dtypes=["f16"])
 def stray(q, k, v, case):
-    peek[(1,)](v, v.new_empty(1), int(os.environ["AT"]))
+    x = v if os.environ["IN"] == "v" else case.workspace(v.shape, v.dtype)
+    peek[(1,)](x, v.new_empty(1), int(os.environ["AT"]))
     return ((case.scale * q.double() @ k.double().mT).softmax(-1) @ v.double()).half()
 """
 
@@ -131,10 +132,11 @@ def test_a_first_call_that_waits_for_the_gpu_is_not_taken_to_be_compiling(start,
     assert (trials("run")[0]["kind"], trials("run")[0]["detail"]) == ("hang", "no answer in 5 s")
 
 
-@pytest.mark.parametrize("at", [-1, 4 * 16])
-def test_the_script_of_a_harmless_stray_read_faults(run, trials, tmp_path, monkeypatch, at):
+@pytest.mark.parametrize(("tensor", "at"), [("v", -1), ("v", 4 * 16), ("workspace", 4 * 16)])
+def test_the_script_of_a_stray_read_faults(run, trials, tmp_path, monkeypatch, tensor, at):
     pytest.importorskip("triton")
     (tmp_path / "mine.py").write_text(STRAY)
+    monkeypatch.setenv("IN", tensor)
     monkeypatch.setenv("AT", str(at))
     assert run("check", "-k", "mine.py", "nq=4 nk=4 d=16", "-o", "run").returncode == 1
     script = tmp_path / trials("run")[0]["script"]

@@ -167,6 +167,18 @@ def test_a_shape_that_was_slow_to_compile_gets_more_values(start, trials, tmp_pa
     wait_until(lambda: not survivors(process))
 
 
+def test_a_compiling_kernel_often_gets_whole_tiles_of_keys(start, trials, tmp_path):
+    """By chance, an eighth of the shapes would have them."""
+    slow = os.environ | {"COMPILE_SECONDS": "0.03"}
+    search = ["fuzz", "-k", "mine.py:compiles", "b=1 hq=1 nq=1..16 nk=1..640 d=8", "--time", 600]
+    process = start(*search, "--seed", 1, "-o", "r", env=slow)
+    wait_for_bytes(tmp_path / "r/results.jsonl", 300_000, process)
+    process.terminate()
+    assert process.wait() == 0
+    shapes = {(k["nq"], int(k["nk"]), k["dtype"]) for k in map(keys_of, trials("r"))}
+    assert sum(keys % 16 == 0 for _, keys, _ in shapes) > 0.3 * len(shapes) > 8
+
+
 @pytest.mark.parametrize(
     ("selector", "source", "cause"),
     [
@@ -269,6 +281,13 @@ def test_the_script_of_a_crash_passes_a_right_output(run, trials, tmp_path, kern
     assert crash["kind"] == "crash"
     done = run_script(tmp_path / crash["script"])
     assert done.returncode == 0 and "the largest error is" in done.stdout, done.stderr
+
+
+def test_the_script_of_a_crash_shows_a_write_past_a_workspace(run, trials, tmp_path):
+    run("check", "-k", "mine.py:writes_past_workspace", "nq=4 d=8", "-o", "r")
+    (crash,) = trials("r")
+    assert crash["kind"] == "crash"
+    assert "AssertionError: it wrote beside" in run_script(tmp_path / crash["script"]).stderr
 
 
 def test_the_script_of_a_crash_also_checks_the_values(run, trials, tmp_path, monkeypatch):

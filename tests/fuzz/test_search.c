@@ -81,7 +81,7 @@ Test(proposer, reaches_the_extremes_without_starving_small_cases) {
 static void next_evened_out(afz_case *c, afz_tails *tails) {
     afz_propose(c, &proposer, NULL);
     afz_tails_even_out(c, tails, &proposer);
-    afz_tails_note(tails, c);
+    afz_tails_note(tails, c, true);
     cr_assert(afz_domain_admits(&domain, c, &error), "%s", error.text);
 }
 
@@ -100,19 +100,22 @@ Test(tails, a_few_shapes_meet_every_tail) {
     }
 }
 
-Test(tails, the_same_shape_again_stays_the_same) {
+Test(tails, the_same_shape_again_stays_the_same_whichever_compiled) {
     open_search("", 1);
-    afz_tails tails = {0};
-    afz_case first;
-    cr_assert(afz_case_parse(&first, NULL, "nq=100 nk=100", &error));
-    afz_case second = first;
-    afz_tails_note(&tails, &first);
-    afz_tails_even_out(&first, &tails, &proposer);
-    afz_tails_note(&tails, &first);
-    afz_tails_even_out(&second, &tails, &proposer);
-    cr_assert_neq(first.nk.of[0], 100);
-    cr_assert_eq(first.nq.of[0], first.nk.of[0]);
-    cr_assert_not(afz_case_differs(&first, &second));
+    for (int compiled = 0; compiled < 4; compiled++) {
+        afz_tails tails = {0};
+        afz_case first;
+        cr_assert(afz_case_parse(&first, NULL, "nq=100 nk=100 values=sink position=99", &error));
+        afz_case second = first;
+        afz_tails_note(&tails, &first, compiled & 1);
+        afz_tails_even_out(&first, &tails, &proposer);
+        afz_tails_note(&tails, &first, compiled & 2);
+        afz_tails_even_out(&second, &tails, &proposer);
+        cr_assert_eq(first.nk.of[0] != 100, compiled & 1);
+        cr_assert_eq(first.nq.of[0], first.nk.of[0]);
+        cr_assert_eq(first.position, first.nk.of[0] - 1);
+        cr_assert_not(afz_case_differs(&first, &second));
+    }
 }
 
 Test(traits, each_can_be_escaped_in_an_open_domain) {

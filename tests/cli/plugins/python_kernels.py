@@ -149,6 +149,12 @@ def compiles(q, k, v, case):
     return plain(q, k, v, case)
 
 
+@cpu()
+def writes_past_workspace(q, k, v, case):
+    ctypes.memset(case.workspace(1024, torch.float32).data_ptr() + 4096, 0, 256)
+    return plain(q, k, v, case)
+
+
 def read_past(v):
     """Only under attnfuzz, whose guard stops it: a script has none."""
     if isinstance(attnfuzz, types.ModuleType):
