@@ -211,6 +211,9 @@ static bool open_lanes(search *s, uint64_t seed, afz_error *error) {
         if (!afz_worker_start(&s->turns.lanes[i].worker, error)) return false;
     const afz_worker *first = &s->turns.lanes[0].worker;
     c->machine = first->machine;
+    /* A seed's cases must not follow what others hold of a GPU. They take a quarter at most. */
+    if (*c->machine.gpu && 2 * c->machine.memory > c->machine.installed)
+        c->machine.memory = c->machine.installed;
     c->machine.memory /= afz_crew_sharing(&c->crew, first->subject);
     /* PyTorch makes copies at will, and the host kills a process that takes too much. */
     if (first->is_python && !*c->machine.gpu) c->machine.memory /= PYTHON_COPIES;

@@ -71,7 +71,8 @@ typedef struct afz_machine {
     char gpu[128], driver[32]; /* empty on the CPU */
     int capability;
     bool translates;      /* its driver compiles the build's PTX, as each kernel is first used */
-    double memory, cache; /* bytes */
+    double memory, cache; /* bytes; of a GPU, the memory that was free */
+    double installed;     /* a GPU's whole memory */
     char note[160];       /* something that the user should be told, or empty */
 } afz_machine;
 

@@ -220,6 +220,7 @@ bool describe(afz_machine *machine, afz_error *error) {
     machine->translates =
         afz::Card::current().compiled_sm / 10 < card.major || getenv("CUDA_FORCE_PTX_JIT");
     machine->memory = free_bytes;
+    machine->installed = all_bytes;
     machine->cache = card.l2CacheSize;
     gpu.processors = card.multiProcessorCount;
     gpu.shared_bytes = card.sharedMemPerBlockOptin;

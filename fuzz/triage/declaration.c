@@ -8,6 +8,7 @@
 #include "fuzz/triage/rounding.h"
 
 #define BUDGET 60.0 /* for each step, in the seconds of afz_case_cost */
+#define LITTLE_MEMORY 0x1p32
 enum { WORDS_SIZE = sizeof((afz_declared *)0)->conventions, DRAWN_CASES = 60, MOST_REFITS = 3 };
 enum { NAN_POISON = 0xFF, FINITE_POISON = 0x3B };
 
@@ -20,6 +21,7 @@ typedef struct finder {
     afz_conventions conventions; /* found so far */
     char words[WORDS_SIZE];      /* the same */
     int64_t top_left;            /* an alignment that it has */
+    afz_machine machine;         /* that cases are drawn for */
     int refits;
     afz_case missed[MOST_REFITS]; /* by the contracts that were found before */
 } finder;
@@ -179,11 +181,13 @@ static void find_conventions(finder *f) {
     find_steadiness(f);
 }
 
-/* The cases are those that a search starts with. */
+/* The cases are those that a search starts with. They are small, but memory sways the draws, so
+ * every machine counts as having little. */
 static bool open_proposer(afz_proposer *proposer, finder *f, uint64_t seed) {
     afz_lab *lab = f->lab;
-    lab->broken |=
-        !afz_proposer_open(proposer, lab->domain, &lab->worker->machine, seed, lab->error);
+    f->machine = lab->worker->machine;
+    f->machine.memory = fmin(f->machine.memory, LITTLE_MEMORY);
+    lab->broken |= !afz_proposer_open(proposer, lab->domain, &f->machine, seed, lab->error);
     return !lab->broken;
 }
 

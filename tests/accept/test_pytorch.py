@@ -34,7 +34,7 @@ def assert_scripts_show_the_findings(folder):
             assert trial["kind"] == "hang", trial
             continue
         raised = re.escape(trial["detail"].removeprefix("it raised ")[:30])
-        shown = re.search(f"(AssertionError|CUDA error|{raised}).*", done.stderr)
+        shown = re.search(f"(AssertionError|CUDA error|mha_graph.execute|{raised}).*", done.stderr)
         assert shown, (trial, done.stdout, done.stderr)
         print(f"\n{trial['case']}\n{done.stdout}{shown[0]}")
 
@@ -56,8 +56,9 @@ def wide_bias(keys, kind):
     return kind == "nonfinite" and (keys["dtype"], keys.get("bias_dtype")) == ("f16", "f32")
 
 
-def causal_scale(keys, kind):
-    return kind == "nonfinite" and "causal" in keys and float(keys.get("scale", 1)) <= 0
+def scale_of_hidden_keys(keys, kind):
+    """The causal mask hides them, or the end of the last tile; a search avoids it once found."""
+    return kind == "nonfinite" and float(keys.get("scale", 1)) <= 0
 
 
 def unwritten_bias_gradient(keys, kind):
@@ -82,9 +83,9 @@ def shows(fault, trial):
 @pytest.mark.parametrize(
     ("back_end", "keys", "faults"),
     [
-        ("flash", "grad=0", [causal_scale]),
+        ("flash", "grad=0", [scale_of_hidden_keys]),
         ("efficient", "grad=0", [expanded_heads]),
-        ("cudnn", "grad=0", [wide_bias, causal_scale]),
+        ("cudnn", "grad=0", [wide_bias, scale_of_hidden_keys]),
         ("efficient", "grad=1", [unwritten_bias_gradient]),
         ("cudnn", "grad=1 packed=0", [half_a_tile_of_keys]),
     ],

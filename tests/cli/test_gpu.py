@@ -47,7 +47,7 @@ def peek(x, y, at):
 
 @attnfuzz.kernel(device="cuda", dtypes=["f16"])
 def stray(q, k, v, case):
-    x = v if os.environ["IN"] == "v" else case.workspace(v.shape, v.dtype)
+    x = v if os.environ["IN"] == "v" else case.workspace(256, v.dtype)
     peek[(1,)](x, v.new_empty(1), int(os.environ["AT"]))
     return ((case.scale * q.double() @ k.double().mT).softmax(-1) @ v.double()).half()
 """
@@ -94,6 +94,18 @@ def test_a_seeded_run_repeats_while_cupti_traces_its_launches(run, trials):
     assert [t["case"] for t in trials("first")] == [t["case"] for t in trials("second")]
 
 
+def test_a_seeded_run_repeats_while_another_process_holds_a_third_of_the_gpu(run, trials):
+    torch = pytest.importorskip("torch")
+    search = ["fuzz", "-k", "flash_mma", "--seed", 1, "--runs", 400]
+    assert run(*search, "-o", "alone").returncode == 0
+    held = torch.empty(torch.cuda.mem_get_info()[1] // 3, dtype=torch.uint8, device="cuda")
+    shared = run(*search, "-o", "shared")
+    del held
+    torch.cuda.empty_cache()
+    assert shared.returncode == 0
+    assert [t["case"] for t in trials("alone")] == [t["case"] for t in trials("shared")]
+
+
 def test_the_example_passes(run, nvcc):
     nvcc(ROOT / "examples/cuda_plugin.cu")
     assert run("fuzz", "-k", "mine.so", "--seed", 1, "--runs", 1000).returncode == 0
@@ -132,7 +144,7 @@ def test_a_first_call_that_waits_for_the_gpu_is_not_taken_to_be_compiling(start,
     assert (trials("run")[0]["kind"], trials("run")[0]["detail"]) == ("hang", "no answer in 5 s")
 
 
-@pytest.mark.parametrize(("tensor", "at"), [("v", -1), ("v", 4 * 16), ("workspace", 4 * 16)])
+@pytest.mark.parametrize(("tensor", "at"), [("v", -1), ("v", 4 * 16), ("workspace", 256)])
 def test_the_script_of_a_stray_read_faults(run, trials, tmp_path, monkeypatch, tensor, at):
     pytest.importorskip("triton")
     (tmp_path / "mine.py").write_text(STRAY)
