@@ -90,14 +90,13 @@ typedef struct afz_backend {
     void (*copy)(void *to, const void *from, int64_t bytes); /* `from` may be the host's */
     void (*generate)(const afz_problem *problem, const afz_recipe *recipe, void *stream);
     void (*zero)(void *at, int64_t bytes);
-    /* Poisons the spans, makes the moves to their places, takes the totals `before`, and does what
-     * `dirty` does. */
+    /* Does what `dirty` does, makes the moves to their places, and takes the totals `before`. */
     void (*fill)(const afz_chores *chores);
     /* Makes the moves back and hashes them, poisons what it read and the rows past the lengths, and
      * takes the totals `after`. */
     void (*collect)(const afz_chores *chores, int entry);
-    /* Leaves `poison` in all shared memory. */
-    void (*dirty)(int poison);
+    /* Poisons the spans, and leaves `poison` in all of a GPU's shared memory. */
+    void (*dirty)(const afz_chores *chores);
     /* Keeps the stream busy, so that work on any other stream runs ahead of what follows. */
     void (*stall)(void);
     /* Waits for the queue, then reads the last `collect`'s totals, if asked. */

@@ -43,8 +43,8 @@ static void generate(const afz_problem *problem, const afz_recipe *recipe, void 
     afz_generate_cpu(problem, recipe);
 }
 
-static void poison(const afz_span *spans, int count) {
-    for (const afz_span *s = spans; s < spans + count; s++) {
+static void dirty(const afz_chores *chores) {
+    for (const afz_span *s = chores->spans; s < chores->spans + chores->span_count; s++) {
 #pragma omp parallel for if (s->bytes > THREADED_BYTES)
         for (int64_t at = 0; at < s->bytes; at += BLOCK_BYTES)
             memset(s->at + at, s->poison, (size_t)afz_imin(BLOCK_BYTES, s->bytes - at));
@@ -143,7 +143,7 @@ static void total(uint64_t totals[AFZ_TAGS], const afz_span *spans, int count) {
 
 static void fill(const afz_chores *chores) {
     running = (afz_totals){0};
-    poison(chores->spans, chores->span_count);
+    dirty(chores);
     scatter(chores->moves, chores->move_count);
     total(running.before, chores->spans, chores->watched);
 }
@@ -185,6 +185,7 @@ bool afz_backend_open_cpu(afz_backend *backend, afz_error *error) {
         .zero = zero,
         .fill = fill,
         .collect = collect,
+        .dirty = dirty,
         .wait = wait_for,
         .clock_start = clock_start,
         .clock_stop = clock_stop,

@@ -138,8 +138,8 @@ void collect(const afz_chores *chores, int entry) {
                                    : collect_with<OUTPUTS_WITH_GRADIENTS>)(*chores, entry);
 }
 
-void dirty(int byte) {
-    afz_bulk::dirty<<<gpu.processors, THREADS, gpu.shared_bytes, gpu.stream>>>(byte,
+void dirty(const afz_chores *chores) {
+    afz_bulk::dirty<<<gpu.processors, THREADS, gpu.shared_bytes, gpu.stream>>>(packed<1>(*chores),
                                                                                gpu.shared_bytes);
 }
 

@@ -163,8 +163,11 @@ __device__ inline void dirty_shared(int poison, int bytes) {
                      : "memory");
 }
 
-__global__ void dirty(int poison, int bytes) {
-    dirty_shared(poison, bytes);
+__global__ void __launch_bounds__(THREADS)
+    dirty(const __grid_constant__ Chores<1> chores, int shared_bytes) {
+    Dealer dealer;
+    for (int n = 0; n < chores.span_count; n++) poison(dealer, chores.span(n));
+    dirty_shared(chores.poison, shared_bytes);
 }
 
 /* Zeroes the totals, after copying them to `report` if there is one. */

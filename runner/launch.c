@@ -152,6 +152,13 @@ static int workspace_poison(const afz_call *call, const afz_setting *setting) {
     }
 }
 
+static void dirty_after_prepare(const afz_backend *backend, const afz_setting *setting) {
+    const afz_python *host = afz_python_host;
+    backend->dirty(&(afz_chores){.spans = host ? host->decoys : NULL,
+                                 .span_count = host ? host->decoy_count : 0,
+                                 .poison = setting->poison});
+}
+
 /* The first launch on a case is traced, and in Python may compile. */
 static int start_kernel(afz_call *call, const afz_problem *problem) {
     afz_runner *r = call->runner;
@@ -189,7 +196,7 @@ bool afz_call_launch(afz_call *call, const afz_setting *wanted) {
     afz_call_problem(&problem, call, NULL);
     if (afz_python_host) afz_python_host->poison = setting->out_poison;
     if (!afz_call_prepare(call, &problem)) return false;
-    if (r->kernel.prepare && backend->dirty) backend->dirty(setting->poison);
+    if (r->kernel.prepare) dirty_after_prepare(backend, setting);
     if (idle) afz_call_enter(call, AFZ_IN_SETUP); /* `prepare` may have queued work */
     if (idle && !afz_call_wait(call, 0, NULL)) return false;
     const int status = start_kernel(call, &problem);

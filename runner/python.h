@@ -5,7 +5,7 @@
 
 #include "runner/device.h"
 
-enum { AFZ_PYTHON_TIMED = -1, AFZ_PYTHON_TEXT = 4096 };
+enum { AFZ_PYTHON_TIMED = -1, AFZ_PYTHON_TEXT = 4096, AFZ_PYTHON_DECOYS = 8 };
 
 /* A finding to be written as a script: one call of it, of which the last is the one that fails. */
 typedef struct afz_script {
@@ -26,6 +26,10 @@ typedef struct afz_python {
 
     int32_t poison;    /* of the next `prepare`, or AFZ_PYTHON_TIMED */
     afz_script script; /* if set, `prepare` writes it and declines */
+
+    /* Memory that `prepare` holds until the launch, to be poisoned before PyTorch has it back. */
+    afz_span decoys[AFZ_PYTHON_DECOYS];
+    int32_t decoy_count;
 
     char outcome[16]; /* `declined`, or a kind of failure */
     char detail[400], traceback[AFZ_PYTHON_TEXT];

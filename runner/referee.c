@@ -13,9 +13,16 @@ static bool hear(bool *word, int socket) {
     return afz_socket_receive(socket, word, sizeof *word);
 }
 
+/* One core launches. Where cores are plenty the supervisor and libFuzzer poll on theirs too, and a
+ * thread that spins on the other half of one of those cores slows the trial. */
+static int spare_cores(void) {
+    const int cores = omp_get_max_threads();
+    return cores >= AFZ_PLENTY_OF_CORES ? cores / 2 : (int)afz_imax(cores - 1, 1);
+}
+
 static void *answer_questions(void *state) {
     afz_referee *r = state;
-    omp_set_num_threads((int)afz_imax(omp_get_max_threads() - 1, 1)); /* one core launches */
+    omp_set_num_threads(spare_cores());
     for (bool ruled = false; hear(&ruled, r->answerer);) {
         r->result = (afz_result){0};
         ruled = afz_judge_rule(&r->result, &r->exam, &r->scan, &r->error);

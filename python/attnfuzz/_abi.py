@@ -90,6 +90,10 @@ class Script(Structure):
     )
 
 
+class Span(Structure):
+    _fields_ = (("at", c_void_p), ("bytes", c_int64), *_all(c_int32, "poison tag"))
+
+
 Load = CFUNCTYPE(c_int, c_char_p)
 List = CFUNCTYPE(c_void_p, c_int)
 Gather = CFUNCTYPE(c_int)
@@ -105,6 +109,8 @@ class Python(Structure):
         ("reset", Action),
         ("poison", c_int32),
         ("script", Script),
+        ("decoys", Span * 8),
+        ("decoy_count", c_int32),
         ("outcome", c_char * 16),
         ("detail", c_char * 400),
         ("traceback", c_char * TEXT),

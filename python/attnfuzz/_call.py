@@ -40,21 +40,16 @@ def _vector(address: int, count: int, device: str) -> torch.Tensor:
 def _tables(p: _abi.Problem, device: str) -> dict[str, torch.Tensor]:
     if not p.k_lengths:
         return {}
-    vectors = {
-        "lengths": (p.k_lengths, p.b),
-        "q_lengths": (p.q_lengths, p.b),
-        "cu_seqlens_q": (p.cu_seqlens_q, p.b + 1),
-        "cu_seqlens_k": (p.cu_seqlens_k, p.b + 1),
-        "page_indptr": (p.page_indptr, p.b + 1),
+    tables = {
+        "lengths": _vector(p.k_lengths, p.b, device).detach(),
+        "q_lengths": _vector(p.q_lengths, p.b, device).detach(),
     }
+    for name in ("cu_seqlens_q", "cu_seqlens_k", "page_indptr"):
+        if address := getattr(p, name):
+            tables[name] = _vector(address, p.b + 1, device).detach()
     if p.page_indices:
         pages = sum(-(-keys // p.page_size) for keys in p.host_k_lengths[: p.b])
-        vectors["page_indices"] = (p.page_indices, pages)
-    tables = {
-        name: _vector(address, count, device).detach()
-        for name, (address, count) in vectors.items()
-        if address
-    }
+        tables["page_indices"] = _vector(p.page_indices, pages, device).detach()
     if p.page_table:
         row = p.page_table_stride
         tables["page_table"] = view(p.page_table, torch.int32, (p.b, row), (row, 1), device)
@@ -104,6 +99,7 @@ class Call:
         self.lse = tensor_view(p.lse, device, _PACKED_LSE if rows else _LSE) if p.lse.data else None
         self.places = {"out": self.out} | ({} if self.lse is None else {"lse": self.lse})
         self.workspaces = Workspaces(device, poison)
+        self.decoys: list[torch.Tensor] = []
         self.result: Any = None
         tensors: dict[str, Any] = _tables(p, device)
         for name, axes in _OPTIONAL.items():
@@ -147,18 +143,21 @@ class Call:
             for place in self.places.values():
                 place.detach_()  # if it was written in place, from the last call's graph
 
-    def spoil_free_memory(self) -> None:
-        """Leave poison where PyTorch will most likely put an output of the kernel's own making.
+    def take_decoys(self) -> list[torch.Tensor]:
+        """Hold until the launch the memory that a kernel's own outputs will most likely get.
 
-        Else an element that is never written could still hold the last launch's right answer. The
-        block is for small outputs that come after other allocations.
+        The library poisons it. Else an element that is never written could still hold the last
+        launch's right answer. The block is for small outputs that come after other allocations.
         """
         if self.out.is_cuda:
-            torch.full((SMALL_BYTES,), self.poison, dtype=torch.uint8, device="cuda")
-        places = self.gradients.places.values() if self.gradients else ()
-        _held_together = [place.clone() for place in (*self.places.values(), *places)]
+            self.decoys.append(self.out.new_empty(SMALL_BYTES // self.out.itemsize))
+        self.decoys += map(torch.empty_like, self.places.values())
+        if self.gradients:
+            self.decoys += map(torch.empty_like, self.gradients.places.values())
+        return self.decoys
 
     def launch(self) -> None:
+        self.decoys.clear()
         if self.timed:
             self._restore_arguments()
         self.workspaces.begin_launch()

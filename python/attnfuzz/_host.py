@@ -69,6 +69,7 @@ class Host:
         self.structs = [self._struct(index) for index in range(len(kernels))]
         self.calls: dict[int, Call] = {}  # by `state`; the first is on the library's own stage
         self.states = itertools.count(1)
+        self.decoys = shared.decoys
         self.stream = 0
         self.compiles_freely = False
         self.declared = self.kernels[0][1]
@@ -129,8 +130,10 @@ class Host:
                 self.writer.add(self.shared.script, name, call)
                 raise Decline("it was written as a script")
             call.prepare()
-            if not call.timed:
-                call.spoil_free_memory()
+            decoys = () if call.timed else call.take_decoys()
+            for index, decoy in enumerate(decoys):
+                self.decoys[index] = (decoy.data_ptr(), decoy.nbytes, poison)
+            self.shared.decoy_count = len(decoys)
             state[0] = number = next(self.states)
             self.calls[number] = call
 

@@ -78,6 +78,22 @@ def test_each_habit_gets_its_verdict(run, trials):
     assert "_host.py" not in got["raises"]["traceback"]
 
 
+@pytest.mark.parametrize(
+    ("device", "name"),
+    [
+        ("cpu", "output_first"),
+        pytest.param("cuda", "output_first", marks=pytest.mark.gpu),
+        pytest.param("cuda", "scratch_first", marks=pytest.mark.gpu),
+    ],
+)
+def test_an_earlier_answer_in_free_memory_does_not_pass(run, trials, monkeypatch, device, name):
+    monkeypatch.setenv("DEVICE", device)
+    kernel = f"{ROOT}/tests/cli/plugins/python_forgetful.py:{name}"
+    assert run("check", "-k", kernel, "nq=64 d=16", "-o", "run").returncode == 1
+    (trial,) = trials("run")
+    assert trial["kind"] == "unwritten", trial
+
+
 def test_findings_shrink_replay_and_have_scripts(run, trials, tmp_path):
     selectors = ["-k", "mine.py:first_tile_only", "-k", "mine.py:ignores_strides"]
     done = run("fuzz", *selectors, *SMALL, "--runs", 300, "--seed", 1, "--stop-at-first", "-o", "r")
