@@ -25,7 +25,10 @@ PLAIN = (
 # A kernel's target, and the keys that keep its own faults and refusals out of the run.
 KERNELS = {
     "flash_mma": (2.0, ""),
-    "torch:flash": (1.0, "causal=0 scale=default q_offset=0 k_offset=0 v_offset=0"),
+    "torch:flash": (
+        1.0,
+        "causal=0 scale=default q_offset=0 k_offset=0 v_offset=0 q_broadcast=none|b",
+    ),
 }
 
 Shape = tuple[int, int, int]
