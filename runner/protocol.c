@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #define POLLING_SECONDS 1e-3
+enum { PLENTY_OF_CORES = 8 };
 
 bool afz_socket_send(int socket, const void *message, size_t size) {
     for (size_t done = 0; done < size;) {
@@ -31,7 +32,7 @@ bool afz_socket_await(int socket, double seconds) {
     if (!cores) cores = omp_get_num_procs();
     struct pollfd wanted = {.fd = socket, .events = POLLIN};
     const double end = afz_seconds() + POLLING_SECONDS;
-    for (; cores >= AFZ_PLENTY_OF_CORES && afz_seconds() < end; sched_yield())
+    for (; cores >= PLENTY_OF_CORES && afz_seconds() < end; sched_yield())
         if (poll(&wanted, 1, 0) > 0) return true;
     return poll(&wanted, 1, (int)(1000 * seconds)) > 0;
 }

@@ -46,8 +46,6 @@ typedef struct afz_reply {
 bool afz_socket_send(int socket, const void *message, size_t size);
 bool afz_socket_receive(int socket, void *message, size_t size);
 
-enum { AFZ_PLENTY_OF_CORES = 8 };
-
 /* Waits up to `seconds` for something to read. An answer often takes less time than waking a
  * sleeping process does, so where cores are plenty it polls for a moment first. */
 bool afz_socket_await(int socket, double seconds);

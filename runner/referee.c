@@ -13,16 +13,11 @@ static bool hear(bool *word, int socket) {
     return afz_socket_receive(socket, word, sizeof *word);
 }
 
-/* One core launches. Where cores are plenty the supervisor and libFuzzer poll on theirs too, and a
- * thread that spins on the other half of one of those cores slows the trial. */
-static int spare_cores(void) {
-    const int cores = omp_get_max_threads();
-    return cores >= AFZ_PLENTY_OF_CORES ? cores / 2 : (int)afz_imax(cores - 1, 1);
-}
-
 static void *answer_questions(void *state) {
     afz_referee *r = state;
-    omp_set_num_threads(spare_cores());
+    /* These threads spin, and each ruling waits for the slowest. So they leave cores over: for the
+     * launches, for the driver's threads, and for workers that are starting. */
+    omp_set_num_threads((int)afz_imax(omp_get_max_threads() * 3 / 4, 1));
     for (bool ruled = false; hear(&ruled, r->answerer);) {
         r->result = (afz_result){0};
         ruled = afz_judge_rule(&r->result, &r->exam, &r->scan, &r->error);
