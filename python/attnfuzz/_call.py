@@ -148,12 +148,13 @@ class Call:
 
         The library poisons it. Else an element that is never written could still hold the last
         launch's right answer. The block is for small outputs that come after other allocations.
+        It is taken last, or what it left of a hole might suit an output better than its own does.
         """
-        if self.out.is_cuda:
-            self.decoys.append(self.out.new_empty(SMALL_BYTES // self.out.itemsize))
         self.decoys += map(torch.empty_like, self.places.values())
         if self.gradients:
             self.decoys += map(torch.empty_like, self.gradients.places.values())
+        if self.out.is_cuda:
+            self.decoys.append(self.out.new_empty(SMALL_BYTES // self.out.itemsize))
         return self.decoys
 
     def launch(self) -> None:

@@ -84,6 +84,7 @@ def test_each_habit_gets_its_verdict(run, trials):
         ("cpu", "output_first"),
         pytest.param("cuda", "output_first", marks=pytest.mark.gpu),
         pytest.param("cuda", "scratch_first", marks=pytest.mark.gpu),
+        pytest.param("cuda", "between_holes", marks=pytest.mark.gpu),
     ],
 )
 def test_an_earlier_answer_in_free_memory_does_not_pass(run, trials, monkeypatch, device, name):

@@ -1,5 +1,6 @@
 """Kernels that make their own output, and write its last row only in a process's first call."""
 
+import functools
 import itertools
 import os
 
@@ -7,8 +8,9 @@ import torch
 
 import attnfuzz
 
-declared = attnfuzz.kernel(device=os.environ["DEVICE"], head_dims=[16])
+declared = functools.partial(attnfuzz.kernel, device=os.environ["DEVICE"], head_dims=[16])
 calls = itertools.count()
+lasting = []
 
 if os.environ["DEVICE"] == "cpu":  # hand a block out again for certain, as the GPU's allocator does
     pool = {}
@@ -22,12 +24,23 @@ def fill(out, q, k, v, case):
     return out
 
 
-@declared
+@declared()
 def output_first(q, k, v, case):
     return fill(torch.empty_like(q), q, k, v, case)
 
 
-@declared
+@declared()
 def scratch_first(q, k, v, case):
     _scratch = q.new_empty(5000)
+    return fill(torch.empty_like(q), q, k, v, case)
+
+
+def split_free_memory(q, k, v, case):
+    if not lasting:
+        _hole = q.new_empty(600 * 1024 // q.itemsize)
+        lasting.append(q.new_empty(1))
+
+
+@declared(prepare=split_free_memory)
+def between_holes(q, k, v, case):
     return fill(torch.empty_like(q), q, k, v, case)
