@@ -73,9 +73,21 @@ static void put_probe(FILE *file, const afz_probe_summary *probe) {
     fprintf(file, "</%s>\n  </testcase>\n</testsuite>\n", probe->failed ? "failure" : "system-out");
 }
 
+static void put_shortfall(FILE *file, const afz_summary *summary, counts own) {
+    open_suite(file, "testsuite", "attnfuzz", own);
+    open_test(file, "attnfuzz", "", "run");
+    fprintf(file, "    <error message=\"%s\">",
+            summary->lacks_shards ? "shards are lacking" : "nothing was judged");
+    AFZ_EACH (afz_counted, warning, summary->warnings) {
+        afz_put_markup(file, warning->name);
+        putc('\n', file);
+    }
+    fputs("</error>\n  </testcase>\n</testsuite>\n", file);
+}
+
 void afz_junit_write(FILE *file, const afz_summary *summary) {
-    const int unjudged = afz_summary_judged(summary) == 0;
-    const counts own = {.tests = unjudged, .errors = unjudged};
+    const int falls_short = summary->lacks_shards || afz_summary_judged(summary) == 0;
+    const counts own = {.tests = falls_short, .errors = falls_short};
     counts all = own;
     all.tests += summary->probes.count;
     all.failures += afz_probes_failed(summary);
@@ -84,10 +96,6 @@ void afz_junit_write(FILE *file, const afz_summary *summary) {
     open_suite(file, "testsuites", "attnfuzz", all);
     AFZ_EACH (afz_kernel_summary, kernel, summary->kernels) put_kernel(file, kernel);
     AFZ_EACH (afz_probe_summary, probe, summary->probes) put_probe(file, probe);
-    if (unjudged) {
-        open_suite(file, "testsuite", "attnfuzz", own);
-        open_test(file, "attnfuzz", "", "run");
-        fputs("    <error message=\"nothing was judged\"/>\n  </testcase>\n</testsuite>\n", file);
-    }
+    if (falls_short) put_shortfall(file, summary, own);
     fputs("</testsuites>\n", file);
 }

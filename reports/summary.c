@@ -177,6 +177,7 @@ static bool on_run(void *state, const afz_run_record *record, afz_error *error) 
     const char *command = record->command ? record->command : "";
     run->searched = strcmp(command, "fuzz") == 0 || strcmp(command, "demo") == 0 || record->probe;
     run->from_file = strcmp(command, "verify") == 0;
+    run->summary->lacks_shards |= record->missing != NULL;
     return (count_name(&run->summary->runs, afz_run_words(record).text, MAX_RUNS) &&
             afz_probes_add(run->summary, record) &&
             (!record->missing || count_name(&run->summary->warnings, record->missing, MAX_RUNS))) ||

@@ -80,6 +80,7 @@ struct afz_summary {
     afz_list timed;    /* of afz_timed_case */
     afz_sweeps sweeps;
     int64_t trials, timings, timings_left_out;
+    bool lacks_shards; /* the warnings name them */
 };
 
 static inline const char *afz_kernel_name(const afz_kernel_summary *kernel) {

@@ -92,8 +92,10 @@ bool afz_folder_is_finished(const char *path) {
 /* Nothing is changed before the file is known to be empty, or a run that may be added to. */
 static bool begin(afz_folder *folder, bool resume, const afz_run_record *run, afz_error *error) {
     if (!resume && lseek(folder->results, 0, SEEK_END) > 0)
-        return afz_fail(error, "%s already holds a run; add to it with --resume, or name another",
-                        folder->path);
+        return afz_fail(
+            error,
+            "%s already holds a run; name another folder, or give --resume if the command takes it",
+            folder->path);
     const afz_record_reader reader = {.on_run = recall_run, .state = &(resuming){folder, run}};
     folder->seed = run->seed;
     folder->has_moved = folder->is_marked = false;

@@ -24,19 +24,27 @@ fail() {
 
 # The two jobs are this script again. A job that is requeued starts with the same arguments.
 run_shard() { # PROGRAM FOLDER SHARDS [FUZZ OPTION]...
-    local run=$2/shard-$SLURM_ARRAY_TASK_ID
-    [[ ! -s $run/results.jsonl || -e $run/unfinished ]] || exit 0
+    local run=$2/shard-$SLURM_ARRAY_TASK_ID asked=$2/logs/shard-$SLURM_ARRAY_TASK_ID.options options
+    printf -v options '%q ' "${@:3}"
+    if [[ -s $run/results.jsonl && ! -e $run/unfinished ]]; then
+        if [[ -e $asked && $(<"$asked") == "$options" ]]; then
+            echo "this shard has finished; a new build needs a new folder"
+            exit 0
+        fi
+        touch "$run/unfinished"
+    fi
+    echo "$options" >"$asked"
     exec "$1" fuzz "${@:4}" --shard "$SLURM_ARRAY_TASK_ID/$3" --corpus "$2/corpus" --resume -o "$run"
 }
 
-run_merge() { # PROGRAM FOLDER
+run_merge() { # PROGRAM FOLDER [MERGE OPTION]...
     local run begun=()
     for run in "$2"/shard-*; do
         [[ ! -s $run/results.jsonl ]] || begun+=("$run")
     done
     ((${#begun[@]})) || fail "no shard has begun; see $2/logs"
     rm -rf "$2/merged"
-    exec "$1" merge "${begun[@]}" -o "$2/merged"
+    exec "$1" merge "${begun[@]}" -o "$2/merged" "${@:3}"
 }
 
 case ${1:-} in
@@ -60,11 +68,17 @@ program=$(realpath "$program")
 command -v sbatch >/dev/null || fail "there is no sbatch on the path"
 "$program" fuzz "$@" --help >/dev/null # a mistyped option should not wait in the queue
 [[ $folder != *\\* ]] || fail "Slurm cannot write its logs to a path with a backslash"
+least=0 previous=
 for word in "$@"; do
     case ${word%%=*} in
     --shard | --corpus | --resume | --output | -o*) fail "$word is set for you; leave it out" ;;
     esac
+    [[ $word != --min-j*=* ]] || least=${word#*=}
+    [[ $previous != --min-j* || $previous == *=* ]] || least=$word
+    previous=$word
 done
+# Nobody reads a shard's status, so the merge asks for as many judged cases as they all had to have.
+least=$(awk -v each="$least" -v shards="$shards" 'BEGIN { printf "%.0f", each * shards }')
 
 # The merge needs no GPU, but it has to be let in where the shards are.
 for_merge=()
@@ -77,14 +91,19 @@ done
 
 # The shards share a seed, which is kept for when they are submitted again.
 mkdir -p "$folder/logs"
-[[ -s $folder/seed ]] || echo $((RANDOM * 32768 + RANDOM)) >"$folder/seed"
+if [[ -s $folder/seed ]]; then
+    echo "$0: adding to the search in $folder; a new build needs a new folder" >&2
+else
+    echo $((RANDOM * 32768 + RANDOM)) >"$folder/seed"
+fi
 logs=${folder//%/%%}/logs
 
 array=$(sbatch --parsable --job-name=attnfuzz --array="0-$((shards - 1))" --requeue \
     --open-mode=append --output="$logs/shard-%a.log" "${for_shards[@]}" \
     "$0" --as-shard "$program" "$folder" "$shards" --seed "$(<"$folder/seed")" "$@")
 merge=$(sbatch --parsable --job-name=attnfuzz-merge --dependency="afterany:${array%%;*}" \
-    --output="$logs/merge.log" "${for_merge[@]}" "$0" --as-merge "$program" "$folder")
+    --output="$logs/merge.log" "${for_merge[@]}" \
+    "$0" --as-merge "$program" "$folder" --min-judged "$least")
 echo "shards: job ${array%%;*}"
 echo "merge: job ${merge%%;*}"
 echo "report: $folder/merged/report.html"

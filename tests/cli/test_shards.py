@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from xml.etree import ElementTree
 
 import pytest
 from conftest import findings, keys_of, replay, survivors, wait_for_bytes, wait_until
@@ -83,6 +84,8 @@ def test_a_missing_shard_is_named(run, shards, tmp_path, names, words):
     done = run("merge", *shards(SOUND, *names), "-o", "all")
     assert (done.returncode, done.stderr) == (2, f"attnfuzz: {words}\n")
     assert words in (tmp_path / "all" / "report.html").read_text()
+    junit = ElementTree.parse(tmp_path / "all" / "junit.xml").getroot()
+    assert junit.get("errors") == "1" and words in junit.find(".//error").text
 
 
 def test_a_late_shard_is_merged_in(run, trials, shards):
