@@ -12,6 +12,7 @@
 #define BOTH_PASSES 3.5 /* times the forward pass's arithmetic */
 #define HASTE 25
 #define LEAST_IMPORT_TIMEOUT 120.0
+#define LONGEST_STALL 30.0
 #define LITTLE_MEMORY 0.02 /* of the device's */
 #define GLANCE_SECONDS 0.02
 
@@ -80,14 +81,39 @@ bool afz_worker_is_late(const afz_worker *worker) {
     return timeout_passed(worker) > 0;
 }
 
-static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, afz_error *how) {
-    bool late = false;
-    while (!late && !afz_socket_await(w->socket, GLANCE_SECONDS)) {
-        const double passed = timeout_passed(w);
-        late = passed > 0;
+/* Another process can hold up a GPU or its driver for seconds. That would hold up a new process
+ * too, so this waits until one has been served. Returns false if it does not apply. */
+static bool wait_for_gpu(const afz_worker *w) {
+    if (!*w->machine.gpu || w->hasty || w->options.timeout > 0) return false;
+    afz_worker_options options = w->options;
+    options.compile_timeout = LONGEST_STALL;
+    afz_machine unused;
+    afz_error ignored;
+    afz_worker_find_gpu(&unused, &options, &ignored);
+    return true;
+}
+
+/* Waits for something to read, and returns 0; or else the timeout that passed. The silence must
+ * also last that long in glances, as the clock runs on while a job is suspended. */
+static double watch_for_hang(afz_phase *phase, const afz_worker *w) {
+    double since = 0, watched = 0;
+    bool waited = false;
+    while (!afz_socket_await(w->socket, GLANCE_SECONDS)) {
+        const double passed = timeout_passed(w), latest = w->watch->since;
         *phase = w->watch->phase;
-        if (late) afz_error_set(how, "no answer in %.3g s", passed);
+        watched = (latest == since ? watched : 0) + GLANCE_SECONDS;
+        since = latest;
+        const bool late = passed > 0 && watched >= passed;
+        if (late && (waited || !wait_for_gpu(w))) return passed;
+        waited = late;
     }
+    return 0;
+}
+
+static outcome await_reply(afz_reply *reply, afz_phase *phase, afz_worker *w, afz_error *how) {
+    const double passed = watch_for_hang(phase, w);
+    const bool late = passed > 0;
+    if (late) afz_error_set(how, "no answer in %.3g s", passed);
     if (!late && afz_socket_receive(w->socket, reply, sizeof *reply)) return ANSWERED;
     afz_error death;
     if (!late) *phase = w->watch->phase;
@@ -109,7 +135,9 @@ static bool greet(afz_reply *reply, afz_worker *w, afz_errand errand, const char
                sizeof greeting->conventions);
     }
     afz_process process;
-    if (!afz_spares_take(&process, &birth, keeps_spares(w), error)) return false;
+    if (!(errand == AFZ_FIND_GPU ? afz_process_start(&process, &birth, error) /* spares stay */
+                                 : afz_spares_take(&process, &birth, keeps_spares(w), error)))
+        return false;
     w->pid = process.pid;
     w->socket = process.socket;
     w->watch = process.watch;

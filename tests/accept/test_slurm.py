@@ -6,6 +6,7 @@ import io
 import json
 import re
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,7 @@ def search_with_a_requeue(cluster, folder, *options, abruptly):
     cluster.run("scontrol", "requeue", job)
     slurm.wait_until(lambda: "PENDING" in cluster.run("squeue", "-h", "-j", job, "-o", "%T"), 120)
     assert (victim / "unfinished").exists()
+    time.sleep(2)  # Slurm refuses a start in the second in which it revoked the job's credential
     cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
     cluster.wait_for_all_jobs(3600)
     assert trials(victim)[: len(before)] == before and len(trials(victim)) > len(before)

@@ -2,9 +2,11 @@
 
 import os
 import re
+import signal
+import time
 
 import pytest
-from conftest import around_the_example, wait_for_bytes
+from conftest import around_the_example, survivors, wait_for_bytes, wait_until
 
 sanitize = pytest.mark.sanitize
 SMALL = ["b=1", "hq=1..2", "nq=1..8", "nk=1..100", "d=8..32"]
@@ -82,6 +84,20 @@ def test_a_slow_case_does_not_hold_up_a_search_that_is_bound_by_time(start, plac
     (tmp_path / "stall").rmdir()
     process.terminate()
     assert process.wait() == 0
+
+
+@sanitize
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_job_that_was_suspended_has_not_hung(start, placed, tmp_path, jobs):
+    options = ["--jobs", jobs, "--time", 1, "--timeout", 3, "--seed", 1]
+    process = start("fuzz", "-k", placed, *SMALL, *options, env=UNSET | {"PLUGIN_STALL": "stall"})
+    wait_until((tmp_path / "stall").exists)
+    for number, seconds in (signal.SIGSTOP, 3.5), (signal.SIGCONT, 0.2):
+        for pid in survivors(process):
+            os.kill(pid, number)
+        time.sleep(seconds)
+    (tmp_path / "stall").rmdir()
+    assert process.wait() == 0, process.stdout.read()
 
 
 @sanitize
