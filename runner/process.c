@@ -122,7 +122,8 @@ static bool ask_nursery(pid_t *pid, const endowment *e, afz_error *error) {
     if (n->pid <= 0 && !open_nursery(n, *e, error)) return false;
     send_descriptors(n, e);
     bool answered = false;
-    for (const double end = afz_seconds() + e->birth->timeout; !answered && afz_seconds() < end;)
+    /* Seconds are counted, as the clock also runs while a job is suspended. */
+    for (int64_t waited = 0; !answered && (double)waited < e->birth->timeout; waited++)
         answered = afz_socket_await(n->socket, 1);
     if (answered && afz_socket_receive(n->socket, pid, sizeof *pid)) return true;
     kill_group(n->pid);

@@ -15,6 +15,7 @@
 #define LONGEST_STALL 30.0
 #define LITTLE_MEMORY 0.02 /* of the device's */
 #define GLANCE_SECONDS 0.02
+#define LONGEST_GLANCE 0.1
 
 static const afz_case *last_case(const afz_worker *w) {
     return &w->recent[(w->served - 1) % AFZ_MAX_CALLS];
@@ -77,8 +78,19 @@ static double timeout_passed(const afz_worker *w) {
     return now - w->watch->since > allowed ? allowed : 0;
 }
 
-bool afz_worker_is_late(const afz_worker *worker) {
-    return timeout_passed(worker) > 0;
+/* As timeout_passed, but the silence must have been watched for that long: the clock also runs
+ * while a job is suspended. */
+static double look(afz_worker *w) {
+    const double passed = timeout_passed(w), since = w->watch->since, now = afz_seconds();
+    if (since != w->silent_since) w->watched = 0;
+    w->watched += fmin(now - fmax(w->last_look, since), LONGEST_GLANCE);
+    w->silent_since = since;
+    w->last_look = now;
+    return w->watched >= passed ? passed : 0;
+}
+
+bool afz_worker_is_late(afz_worker *worker) {
+    return look(worker) > 0;
 }
 
 /* Another process can hold up a GPU or its driver for seconds. That would hold up a new process
@@ -93,19 +105,13 @@ static bool wait_for_gpu(const afz_worker *w) {
     return true;
 }
 
-/* Waits for something to read, and returns 0; or else the timeout that passed. The silence must
- * also last that long in glances, as the clock runs on while a job is suspended. */
-static double watch_for_hang(afz_phase *phase, const afz_worker *w) {
-    double since = 0, watched = 0;
-    bool waited = false;
-    while (!afz_socket_await(w->socket, GLANCE_SECONDS)) {
-        const double passed = timeout_passed(w), latest = w->watch->since;
+/* Waits for something to read, and returns 0; or else the timeout that passed. */
+static double watch_for_hang(afz_phase *phase, afz_worker *w) {
+    for (bool waited = false; !afz_socket_await(w->socket, GLANCE_SECONDS);) {
+        const double passed = look(w);
         *phase = w->watch->phase;
-        watched = (latest == since ? watched : 0) + GLANCE_SECONDS;
-        since = latest;
-        const bool late = passed > 0 && watched >= passed;
-        if (late && (waited || !wait_for_gpu(w))) return passed;
-        waited = late;
+        if (passed > 0 && (waited || !wait_for_gpu(w))) return passed;
+        waited = passed > 0;
     }
     return 0;
 }

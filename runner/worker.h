@@ -37,7 +37,8 @@ typedef struct afz_worker {
     afz_watch *watch;
     afz_case recent[AFZ_MAX_CALLS]; /* the case of trial t is at t % AFZ_MAX_CALLS */
     bool timed;
-    double patience; /* the present trial's timeout */
+    double patience;                         /* the present trial's timeout */
+    double silent_since, last_look, watched; /* how much of the present silence has been seen */
 } afz_worker;
 
 bool afz_worker_start(afz_worker *worker, afz_error *error);
@@ -51,7 +52,7 @@ bool afz_worker_try(afz_result *result, afz_worker *worker, const afz_case *c, b
                     afz_error *error);
 
 /* Whether the trial that was submitted has passed its timeout. */
-bool afz_worker_is_late(const afz_worker *worker);
+bool afz_worker_is_late(afz_worker *worker);
 
 /* The last trials of the process that ran the last one, oldest first. */
 void afz_worker_history(afz_calls *calls, const afz_worker *worker);

@@ -101,6 +101,16 @@ def test_a_job_that_was_suspended_has_not_hung(start, placed, tmp_path, jobs):
 
 
 @sanitize
+def test_a_lane_s_timeout_is_served_once(start, placed, tmp_path):
+    options = ["--jobs", 2, "--time", 0.2, "--timeout", 4, "--seed", 1]
+    process = start("fuzz", "-k", placed, *SMALL, *options, env=UNSET | {"PLUGIN_STALL": "stall"})
+    wait_until((tmp_path / "stall").exists)
+    time.sleep(7)
+    (tmp_path / "stall").rmdir()  # which would let the launch end well, if it were still running
+    assert process.wait() == 1
+
+
+@sanitize
 def test_a_hang_in_one_lane_is_still_found(run, trials, plugins):
     options = ["--jobs", 2, "--time", 100, "--timeout", 0.2, "--stop-at-first", "-o", "run"]
     assert run("fuzz", "-k", plugins / "habits.so:hang", "--seed", 1, *options).returncode == 1
