@@ -97,11 +97,12 @@ bool afz_worker_is_late(afz_worker *worker) {
  * too, so this waits until one has been served. Returns false if it does not apply. */
 static bool wait_for_gpu(const afz_worker *w) {
     if (!*w->machine.gpu || w->hasty || w->options.timeout > 0) return false;
-    afz_worker_options options = w->options;
-    options.compile_timeout = LONGEST_STALL;
-    afz_machine unused;
+    const afz_birth birth = {.greeting = {.errand = AFZ_FIND_GPU, .options = w->options.runner}};
+    afz_process newcomer;
     afz_error ignored;
-    afz_worker_find_gpu(&unused, &options, &ignored);
+    if (!afz_process_start(&newcomer, &birth, &ignored)) return false;
+    afz_socket_await(newcomer.socket, LONGEST_STALL);
+    afz_process_end(NULL, &newcomer);
     return true;
 }
 
@@ -141,9 +142,7 @@ static bool greet(afz_reply *reply, afz_worker *w, afz_errand errand, const char
                sizeof greeting->conventions);
     }
     afz_process process;
-    if (!(errand == AFZ_FIND_GPU ? afz_process_start(&process, &birth, error) /* spares stay */
-                                 : afz_spares_take(&process, &birth, keeps_spares(w), error)))
-        return false;
+    if (!afz_spares_take(&process, &birth, keeps_spares(w), error)) return false;
     w->pid = process.pid;
     w->socket = process.socket;
     w->watch = process.watch;
