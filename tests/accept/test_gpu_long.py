@@ -141,6 +141,7 @@ def test_the_filtered_sanitizer_reports_a_planted_fault(tool, fault, tmp_path):
 
 
 def test_every_planted_cuda_fault_is_found_for_five_seeds(tmp_path):
+    """It needs the GPU to itself: another process may replace the poison in shared memory."""
     print_times(
         {k: [seconds_to_find(k, s, tmp_path) for s in range(1, 6)] for k in planted("cuda")}
     )

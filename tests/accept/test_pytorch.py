@@ -49,7 +49,7 @@ def test_a_listed_fault_has_a_script_that_shows_it_and_is_known(name, tmp_path):
 
 def expanded_heads(keys, kind):
     expanded = all("h" in keys.get(f"{name}_broadcast", "") for name in "kv")
-    return kind == "limit" and expanded and ("mask" in keys or "bias" in keys)
+    return kind == "limit" and expanded and bool({"mask", "bias", "causal"} & set(keys))
 
 
 def wide_bias(keys, kind):
@@ -75,9 +75,10 @@ def half_a_tile_of_keys(keys, kind):
 
 
 def shows(fault, trial):
-    return "known" not in trial and fault(
-        dict(word.split("=") for word in trial["case"].split()), trial.get("kind")
-    )
+    """Only a finding's own case counts: one that is grouped with it may have any other feature."""
+    if "finding" not in trial or "known" in trial:
+        return False
+    return fault(dict(word.split("=") for word in trial["case"].split()), trial["kind"])
 
 
 @pytest.mark.parametrize(
