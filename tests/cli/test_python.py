@@ -152,6 +152,15 @@ def test_scripts_show_faults_of_layout_and_stray_writes(run, trials, styles, tmp
     assert all(words in it for words, it in zip(expected, failures, strict=True)), said
 
 
+def test_a_merged_script_keeps_its_tensors(run, trials, styles, tmp_path):
+    kernel = f"{styles[0]}:style_wrapped"
+    assert run("check", "-k", kernel, "nq=40 nk=40 values=peaked", "-o", "run").returncode == 1
+    assert list(tmp_path.glob("run/findings/*.pt"))
+    assert run("merge", "run", "-o", "all").returncode == 1
+    shutil.rmtree(tmp_path / "run")
+    assert "AssertionError" in run_script(tmp_path / trials("all")[0]["script"]).stderr
+
+
 def test_what_a_kernel_started_ends_with_a_killed_run(start, styles, tmp_path):
     process = start("check", "-k", f"{styles[0]}:waits_for_a_compiler", styles[1])
     wait_for_bytes(tmp_path / "started", 1, process)
