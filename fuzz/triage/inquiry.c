@@ -1,13 +1,12 @@
 #include "fuzz/triage/inquiry.h"
 
-#include "fuzz/cost.h"
+#include "fuzz/triage/race.h"
 #include "fuzz/triage/shrink.h"
 
-enum { REPEATS = 8, PROBES = 6, RACE_REPEATS = 128, RACE_MARGIN = 8, RACE_SHOWINGS = 3 };
+enum { TRIES = 8, PROBES = 6, RACE_MARGIN = 8, RACE_SHOWINGS = 3 };
 /* Budgets, in the seconds of afz_case_cost. */
 #define SHRINKING_BUDGET 6.0
 #define NEEDS_BUDGET 4.0
-#define RACE_BUDGET 0.25 /* for one trial's repeats */
 
 typedef struct inquiry {
     afz_finding *finding;
@@ -88,12 +87,6 @@ static bool replays(inquiry *q, const afz_case *calls, int count, int tries) {
     return false;
 }
 
-void afz_case_add_repeats(afz_case *c, const afz_machine *machine) {
-    c->repeats = 0;
-    const double affordable = RACE_BUDGET / afz_case_cost(c, machine);
-    c->repeats = (int64_t)fmin(fmax(affordable, REPEATS), RACE_REPEATS);
-}
-
 /* A case that fails only by chance is given repeats, and one that fails every time loses them. */
 static void set_repeats(inquiry *q, int tries) {
     afz_case *c = afz_calls_last(&q->finding->calls);
@@ -108,8 +101,8 @@ static void set_repeats(inquiry *q, int tries) {
 static int tries_for(const inquiry *q, const afz_case *c) {
     const afz_result *result = &q->finding->result;
     const bool dear = result->kind == AFZ_CRASH || result->kind == AFZ_HANG ||
-                      REPEATS * afz_case_cost(c, &q->lab->worker->machine) > RACE_BUDGET;
-    return dear && result->kind != AFZ_UNSTABLE ? 0 : REPEATS;
+                      TRIES * afz_case_cost(c, &q->lab->worker->machine) > AFZ_RACE_BUDGET;
+    return dear && result->kind != AFZ_UNSTABLE ? 0 : TRIES;
 }
 
 /* Leaves in the finding the calls that the failure needs. */
@@ -146,7 +139,7 @@ static void shrink(inquiry *q) {
     const bool chancy = afz_failure_is_chancy(afz_calls_last(&q->other), &original);
     bool shrunk = afz_calls_simpler(&q->other, &f->calls);
     for (int i = 0; shrunk && i < (chancy ? 2 : 1); i++)
-        shrunk = replays(q, q->other.of, q->other.count, chancy ? 1 : REPEATS);
+        shrunk = replays(q, q->other.of, q->other.count, chancy ? 1 : TRIES);
     if (shrunk) f->calls = q->other;
     f->result = shrunk ? q->lab->result : original;
 }
@@ -232,4 +225,17 @@ void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab) {
     if (ledger->domain && !theme && !*lab->interrupted) needed = find_needs(&q);
     if (ledger->domain && *lab->interrupted) theme = AFZ_UNEXAMINED, needed = 0;
     afz_cause_make(&finding->cause, &finding->result, theme, needed);
+}
+
+void afz_finding_crowd(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab) {
+    const afz_machine *machine = &lab->worker->machine;
+    if (!*machine->gpu || !ledger->domain || finding->calls.count > 1 ||
+        !finding->calls.of->repeats)
+        return;
+    afz_finding crowded = *finding;
+    inquiry q = {.finding = &crowded, .ledger = ledger, .lab = lab};
+    lab->budget = SHRINKING_BUDGET;
+    if (afz_case_crowd(crowded.calls.of, ledger->domain, machine) &&
+        test(&q, &crowded.calls) == AFZ_FAILS_ALIKE && replays(&q, crowded.calls.of, 1, 1))
+        *finding = crowded;
 }

@@ -15,7 +15,8 @@ typedef struct afz_finding {
 /* `finding->result` is the failure that the lab's worker has just given. */
 void afz_inquire(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab);
 
-/* Gives the case as many repeats as a search for a race can afford. */
-void afz_case_add_repeats(afz_case *c, const afz_machine *machine);
+/* A few blocks of a GPU may come in one order for as long as a process lasts, and then no number of
+ * repeats shows their race. So such a finding gets more blocks, if it fails with them too. */
+void afz_finding_crowd(afz_finding *finding, const afz_ledger *ledger, afz_lab *lab);
 
 #endif

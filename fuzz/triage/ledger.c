@@ -4,6 +4,7 @@
 
 #include "core/shell.h"
 #include "fuzz/triage/group.h"
+#include "fuzz/triage/race.h"
 #include "runner/script.h"
 
 static bool write_trial(afz_ledger *ledger, const afz_trial_record *record, const afz_case *c,
@@ -36,15 +37,17 @@ static void name_file(char name[NAME_SIZE], char path[PATH_MAX], const afz_ledge
     }
 }
 
+/* The record is of `f`, and the files are of `to_replay`. */
 static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_finding *f,
-                          bool shrunk, afz_worker *worker, afz_error *error) {
+                          const afz_finding *to_replay, bool shrunk, afz_worker *worker,
+                          afz_error *error) {
     const char *kernel = ledger->subject->declared.name;
     char name[NAME_SIZE];
     char needs[400];
     char comment[2000] = "";
     char replay[3 * PATH_MAX] = "";
     afz_cause_describe(needs, sizeof needs, &f->cause);
-    afz_append(comment, sizeof comment, "%s: %s", kernel, f->result.detail);
+    afz_append(comment, sizeof comment, "%s: %s", kernel, to_replay->result.detail);
     snprintf(path, PATH_MAX, "%s/findings", ledger->folder->path);
     if (!afz_folder_make(path, error)) return false;
     name_file(name, path, ledger, f->cause.signature);
@@ -55,7 +58,8 @@ static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_fin
     char script[PATH_MAX] = "";
     if (worker->is_python && f->cause.theme != AFZ_UNEXAMINED) {
         afz_append(script, sizeof script, "%.*s.py", (int)(strrchr(path, '.') - path), path);
-        if (!afz_script_write(script, worker, &f->calls, &f->result, error)) return false;
+        if (!afz_script_write(script, worker, &to_replay->calls, &to_replay->result, error))
+            return false;
     }
     const bool raised = f->result.kind == AFZ_ERROR && *worker->traceback;
     const afz_explanation *said = &f->explanation;
@@ -70,7 +74,7 @@ static bool write_finding(char path[PATH_MAX], afz_ledger *ledger, const afz_fin
                                      .replay = replay,
                                      .shrunk = shrunk,
                                      .earlier_calls = f->calls.count - 1};
-    return afz_calls_save(path, f->calls.of, f->calls.count, comment, error) &&
+    return afz_calls_save(path, to_replay->calls.of, to_replay->calls.count, comment, error) &&
            write_trial(ledger, &record, afz_calls_last(&f->calls), error);
 }
 
@@ -86,16 +90,19 @@ const afz_cause *afz_ledger_foresee(const afz_ledger *ledger, const afz_case *c,
 
 /* The inquiry takes seconds, so the failure is on disk as it stands until that has ended. Sets
  * `*same` to the index of an old cause that it is another face of, or -1. */
-static bool examine(afz_finding *finding, int *same, afz_ledger *ledger, afz_lab *lab,
-                    const afz_case *c) {
+static bool examine(afz_finding *finding, afz_finding *to_replay, int *same, afz_ledger *ledger,
+                    afz_lab *lab, const afz_case *c) {
     const int64_t bytes = ledger->folder->bytes;
     char path[PATH_MAX];
     finding->calls.count = 1;
     finding->calls.of[0] = *c;
     afz_cause_make(&finding->cause, &finding->result, AFZ_UNEXAMINED, 0);
-    if (!write_finding(path, ledger, finding, false, lab->worker, lab->error)) return false;
+    if (!write_finding(path, ledger, finding, finding, false, lab->worker, lab->error))
+        return false;
     afz_inquire(finding, ledger, lab);
     *same = afz_group_finding(finding, ledger, lab);
+    *to_replay = *finding;
+    if (*same < 0) afz_finding_crowd(to_replay, ledger, lab);
     if (lab->broken || !afz_folder_rewind(ledger->folder, bytes, lab->error)) return false;
     ledger->trials--;
     remove(path);
@@ -127,12 +134,14 @@ static bool add_failure(afz_ledger *ledger, afz_worker *worker, const afz_case *
     if (lab.broken) return false;
     if (!cause) {
         afz_finding finding = {.result = record->result};
+        afz_finding to_replay;
         char path[PATH_MAX];
         int same = -1;
-        if (!examine(&finding, &same, ledger, &lab, c)) return false;
+        if (!examine(&finding, &to_replay, &same, ledger, &lab, c)) return false;
         cause = add_cause(ledger, &finding, same);
         const bool shrunk = afz_case_differs(afz_calls_last(&finding.calls), c);
-        if (same < 0 && !write_finding(path, ledger, &finding, shrunk, worker, error)) return false;
+        if (same < 0 && !write_finding(path, ledger, &finding, &to_replay, shrunk, worker, error))
+            return false;
         if (same < 0 && !shrunk) return true;
     }
     record->signature = cause->signature;

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, findings, run_script, wait_until
+from conftest import ROOT, findings, keys_of, run_script, wait_until
 
 pytestmark = pytest.mark.gpu
 
@@ -124,6 +124,16 @@ def test_a_fault_is_a_finding_and_the_run_goes_on(run, trials):
         run("check", "-k", "planted/cuda_key_overread", "nq=1 nk=3|64", "-o", "run").returncode == 1
     )
     assert [trial.get("kind") for trial in trials("run")] == ["crash", None]
+
+
+def test_a_race_between_blocks_is_stored_with_a_crowd_of_them_and_replays(run, trials):
+    kernel = ["-k", "planted/cuda_arrival_order"]
+    assert run("fuzz", *kernel, "--seed", 4, "--stop-at-first", "-o", "run").returncode == 1
+    (finding,) = findings(trials("run"))
+    for folder in "abcde":
+        assert run("check", *kernel, f"run/{finding['finding']}", "-o", folder).returncode == 1
+    smallest, stored = keys_of(finding), keys_of(trials("a")[0])
+    assert int(smallest["b"]) * int(smallest["hq"]) < 256 <= int(stored["b"]) * int(stored["hq"])
 
 
 def test_a_hang_is_a_finding_and_the_run_goes_on(run, trials, nvcc, tmp_path):
