@@ -194,23 +194,26 @@ def test_a_shape_that_was_slow_to_compile_gets_more_values(start, trials, tmp_pa
     wait_until(lambda: not survivors(process))
 
 
-def test_a_compiling_kernel_often_gets_whole_tiles_of_keys(start, tmp_path):
+def test_a_compiling_kernel_often_gets_whole_tiles_of_keys(start, trials, tmp_path):
     """By chance, an eighth of the shapes would have them."""
     results, sample = tmp_path / "r/results.jsonl", 60
 
-    def shapes_so_far():
-        """Shapes are counted, not trials: a faster host gives each shape more of those."""
-        finished = map(json.loads, results.read_text().split("\n")[1:-1])
+    def shapes_of(finished):
         return {(k["nq"], int(k["nk"]), k["dtype"]) for k in map(keys_of, finished)}
+
+    def has_enough():
+        """Shapes are counted, not trials: a faster host gives each shape more of those."""
+        whole_lines = results.read_text().split("\n")[1:-1]
+        return len(shapes_of(map(json.loads, whole_lines))) >= sample
 
     slow = os.environ | {"COMPILE_SECONDS": "0.03"}
     search = ["fuzz", "-k", "mine.py:compiles", "b=1 hq=1 nq=1..16 nk=1..640 d=8", "--time", 600]
     process = start(*search, "--seed", 1, "-o", "r", env=slow)
     wait_for_bytes(results, 1, process)
-    wait_until(lambda: process.poll() is not None or len(shapes_so_far()) >= sample)
+    wait_until(lambda: process.poll() is not None or has_enough())
     process.terminate()
     assert process.wait() == 0
-    shapes = shapes_so_far()
+    shapes = shapes_of(trials("r"))
     assert len(shapes) >= sample
     assert sum(keys % 16 == 0 for _, keys, _ in shapes) > 0.3 * len(shapes)
 
